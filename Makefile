@@ -1,0 +1,43 @@
+PYTHON ?= python3
+DEV := .venv/dev/bin
+
+# `sam build` and the packaging tests need the Lambda runtime's own Python. Without it, those tests skip.
+export PYTHON313 ?= $(shell for python in python3.13 $$(pyenv root 2>/dev/null)/versions/3.13*/bin/python3.13; do \
+	$$python -c 'import sys; print(sys.executable)' 2>/dev/null && break; done)
+LAMBDA_TOOLS := $(if $(PYTHON313),.venv/sam/ready .venv/runtime/ready)
+
+.PHONY: demo test lint bench live-test lock
+
+demo: .venv/demo/ready
+	@.venv/demo/bin/pinned-secrets demo
+
+test: .venv/dev/ready .venv/demo/ready $(LAMBDA_TOOLS)
+	$(DEV)/pytest -n auto --dist loadfile $(ARGS)
+
+lint: .venv/dev/ready
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+
+bench: .venv/dev/ready $(LAMBDA_TOOLS)
+	$(DEV)/python -m benchmarks $(ARGS)
+
+live-test: .venv/dev/ready $(LAMBDA_TOOLS)
+	$(DEV)/python -m tests.live --account "$(ACCOUNT)" $(ARGS)
+
+COMPILE := $(DEV)/uv pip compile --quiet --universal --no-header --no-annotate --python-version
+lock: .venv/dev/ready
+	$(COMPILE) 3.13 --group layer -o layers/core/requirements.txt
+	$(COMPILE) 3.13 --group runtime -o requirements/runtime.txt
+	$(COMPILE) 3.11 --group sam -o requirements/sam.txt
+	$(COMPILE) 3.11 pyproject.toml --group dev -o requirements/dev.txt
+	$(COMPILE) 3.11 pyproject.toml --extra demo -o requirements/demo.txt
+
+# One environment for each lock file: ministack, SAM CLI and the layer each pin a boto3 of their own.
+.venv/runtime/ready: override PYTHON = $(PYTHON313)
+.venv/dev/ready .venv/demo/ready: PROJECT = --editable .
+.venv/%/ready: requirements/%.txt pyproject.toml
+	@echo "Setting up .venv/$* from $<"
+	@$(PYTHON) -m venv --clear .venv/$*
+	@.venv/$*/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $< $(PROJECT)
+	@touch $@
