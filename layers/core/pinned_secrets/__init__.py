@@ -1,0 +1,1 @@
+"""Amazon ECS task definitions that keep the secrets they were deployed with."""

@@ -1,0 +1,93 @@
+"""What the analysis is told. `None` always means that something couldn't be read, or wasn't."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pinned_secrets.reference import Home
+
+Tags = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    """How a message names it, such as `inline policy secrets`."""
+    document: Any
+
+    @cached_property
+    def _text(self) -> str:
+        return json.dumps(self.document, default=str).lower()
+
+    def mentions(self, text: str) -> bool:
+        return text.lower() in self._text
+
+
+@dataclass(frozen=True)
+class Role:
+    arn: str
+    trust: Policy
+    policies: tuple[Policy, ...] = ()
+    boundary: Policy | None = None
+    """Here `None` is no boundary. One that can't be read is a policy without a document."""
+    tags: Tags | None = field(default_factory=dict)
+    id: str | None = None
+
+    @classmethod
+    def unreadable(cls, arn: str) -> "Role":
+        return cls(arn, Policy("the trust policy", None), (Policy("the role's policies", None),), tags=None)
+
+    @property
+    def name(self) -> str:
+        return self.arn.rpartition("/")[2]
+
+    @property
+    def account(self) -> str:
+        return Home.of(self.arn).account
+
+
+@dataclass(frozen=True)
+class Grant:
+    grantee: str
+    operations: tuple[str, ...]
+    constraints: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    """The alias, id or ARN that the secret gives."""
+    arn: str | None = None
+    aws_managed: bool = False
+    state: str | None = None
+    policy: Policy = field(default_factory=lambda: Policy("the key policy", None))
+    grants: tuple[Grant, ...] | None = None
+    aliases: tuple[str, ...] | None = None
+    tags: Tags | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """A parameter or a secret."""
+
+    arn: str
+    label: str
+    key: Key | None
+    """`None` for a plain String, which has no key."""
+    policy: Policy | None = None
+    """`None` if it has no resource policy."""
+    tags: Tags | None = None
+    version_id: str = ""
+    version_stage: str = ""
+    older_version: bool = False
+    """A parameter's metadata names the key of its current version only."""
+    advanced: bool = False
+    deleted: bool = False
+    exact: bool = True
+    """If not, `arn` may lack the secret's suffix."""
+
+    @property
+    def service(self) -> str:
+        return self.arn.split(":")[2]

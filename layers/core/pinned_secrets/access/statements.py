@@ -1,0 +1,121 @@
+"""Whether each statement of a policy applies to a request, and to whom."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pinned_secrets.access.conditions import Test, listed, substituted, tests
+from pinned_secrets.access.facts import Policy, Role
+from pinned_secrets.access.request import Request
+from pinned_secrets.access.wildcard import matches, matches_arn, pattern
+from pinned_secrets.logic import Truth, agreed, all_of, any_of, negate
+
+
+@dataclass(frozen=True)
+class Match:
+    """One statement, held against one request."""
+
+    where: str
+    effect: str
+    statement: dict[str, Any] = field(default_factory=dict)
+    """Empty if it couldn't be read."""
+    action: Truth = None
+    resource: Truth = None
+    tests: tuple[Test, ...] = ()
+
+    @property
+    def applies(self) -> Truth:
+        """Leaving the principal aside."""
+        return all_of((self.action, self.resource, *(test.truth for test in self.tests)))
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How a resource policy's statement names a principal."""
+
+    everyone: Truth
+    itself: Truth
+    its_account: Truth
+
+    @property
+    def at_all(self) -> Truth:
+        return any_of((self.everyone, self.itself, self.its_account))
+
+
+def evaluate(policies: Iterable[Policy], request: Request, *, implied_resource: bool = False) -> list[Match]:
+    """A trust policy has no `Resource`: it is implied. Anywhere else, a statement without one does nothing."""
+    return [match for policy in policies for match in _evaluate(policy, request, implied_resource)]
+
+
+def _evaluate(policy: Policy, request: Request, implied_resource: bool) -> Iterator[Match]:
+    readable = isinstance(policy.document, dict) and "Statement" in policy.document
+    variables = readable and str(policy.document.get("Version")) == "2012-10-17"
+    for number, statement in enumerate(listed(policy.document["Statement"]) if readable else [None], 1):
+        if not isinstance(statement, dict) or statement.get("Effect") not in ("Allow", "Deny"):
+            yield from (Match(policy.name, effect) for effect in ("Allow", "Deny"))
+            continue
+        yield Match(
+            f"statement {statement.get('Sid') or number} of {policy.name}",
+            statement["Effect"],
+            statement,
+            _element(statement, "Action", lambda each: _action(each, request), None),
+            _element(statement, "Resource", lambda each: _resource(each, request, variables), implied_resource),
+            tuple(tests(statement.get("Condition", {}), request, variables=variables)),
+        )
+
+
+def _element(statement: dict[str, Any], name: str, test: Callable[[Any], Truth], if_missing: Truth) -> Truth:
+    if name in statement:
+        return any_of(map(test, listed(statement[name])))
+    if f"Not{name}" in statement:
+        return negate(any_of(map(test, listed(statement[f"Not{name}"]))))
+    return if_missing
+
+
+def _action(written: Any, request: Request) -> Truth:
+    return matches(pattern(written.lower()), request.action.lower()) if isinstance(written, str) else None
+
+
+def _resource(written: Any, request: Request, variables: bool) -> Truth:
+    if isinstance(written, str) and request.resource_known and not any(sign in written for sign in "*?$"):
+        return written == request.resource
+    items = substituted(written, request, variables=variables)
+    if not isinstance(items, tuple):
+        return items
+    # AWS's documentation differs on whether a `*` can stand for several of an ARN's fields.
+    found = agreed((matches(items, request.resource), matches_arn(items, request.resource)))
+    if found is False and not request.resource_known:
+        service = [*str(written).split(":")[2:3], "*"][0]
+        return None if matches(pattern(service), request.resource.split(":")[2]) else False
+    return found
+
+
+def naming(match: Match, caller: Role) -> Naming:
+    statement = match.statement
+    if "NotPrincipal" in statement:
+        spared = _naming(statement["NotPrincipal"], caller)
+        # AWS checks the account, the role and the session in turn, and no policy can name an ECS session. It
+        # never spares a role with a boundary.
+        caught = all_of((negate(spared.everyone), None if spared.itself is not False else True))
+        return Naming(True if caller.boundary and match.effect == "Deny" else caught, False, False)
+    return _naming(statement.get("Principal"), caller)
+
+
+def names_service(match: Match, service: str) -> Truth:
+    principal = match.statement.get("Principal")
+    if not isinstance(principal, dict):
+        return True if principal == "*" else None
+    anyone = None if "*" in listed(principal.get("AWS")) else False
+    return any_of((anyone, _lists(principal.get("Service", []), service, f"{service}.cn")))
+
+
+def _naming(principal: Any, caller: Role) -> Naming:
+    if not isinstance(principal, dict):
+        return Naming(True, False, False) if principal == "*" else Naming(None, None, None)
+    written = principal.get("AWS", [])
+    root = caller.arn.partition(":role/")[0] + ":root"
+    return Naming(_lists(written, "*"), _lists(written, caller.arn, caller.id), _lists(written, caller.account, root))
+
+
+def _lists(written: Any, *names: str | None) -> Truth:
+    return any_of(str(each) in names if isinstance(each, str | int) else None for each in listed(written))

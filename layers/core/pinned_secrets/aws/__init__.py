@@ -1,0 +1,1 @@
+"""The only code that calls AWS: one small module a service, over `session.Aws`."""

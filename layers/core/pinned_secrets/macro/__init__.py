@@ -1,0 +1,7 @@
+"""The PinnedSecrets macro: template in, template out. It calls no AWS API itself."""
+
+from pinned_secrets.macro.expansion import Expansion, Request, expand, plan
+from pinned_secrets.macro.takeover import Provider
+from pinned_secrets.macro.versions import Lookup
+
+__all__ = ["Expansion", "Lookup", "Provider", "Request", "expand", "plan"]

@@ -1,0 +1,222 @@
+"""Moving a task definition's secure references to where ECS takes secrets."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from pinned_secrets import messages
+from pinned_secrets.macro.branches import (
+    NO_VALUE,
+    Place,
+    as_if,
+    call,
+    extended,
+    fork,
+    guarded,
+    leaves,
+    map_leaves,
+    map_object,
+    map_objects,
+    objects,
+)
+from pinned_secrets.macro.scan import Reference, Secure, kinds_in, split
+from pinned_secrets.macro.scope import Scope
+from pinned_secrets.macro.text import Text, flatten, rebuild, sketch
+from pinned_secrets.macro.uses import Use
+from pinned_secrets.problems import Invalid, Path, Problem
+from pinned_secrets.reference import Kind, Parameter
+from pinned_secrets.settings import Settings
+
+Object = dict[str, Any]
+
+
+class Rewriter:
+    """Rewrites one definition's properties, and notes what it meets."""
+
+    def __init__(self, logical_id: str, settings: Settings, scope: Scope) -> None:
+        self.uses: list[Use] = []
+        self.problems: list[Problem] = []
+        self.needs_pinning = False
+        """Whether it met an `ssm-secure` reference or a versioned parameter."""
+        self._id, self._settings, self._scope = logical_id, settings, scope
+        self._values: set[Path] = set()
+
+    def rewrite(self, properties: Object, place: Place) -> Object:
+        rewritten = dict(properties)
+        if "ContainerDefinitions" in properties:
+            at = place.at("ContainerDefinitions")
+            rewritten["ContainerDefinitions"] = map_objects(properties["ContainerDefinitions"], at, self._container)
+        self._refuse_elsewhere(properties, place.path, self._id)
+        return rewritten
+
+    def _container(self, container: Object, place: Place) -> Object:
+        name = self._label(container.get("Name"))
+        moved: list[tuple[Object, Place]] = []
+        changed = dict(container)
+
+        def variable(item: Object, at: Place) -> Any:
+            if "Value" not in item:
+                return item
+            return self._move(
+                item["Value"], at.at("Value"), name, item.get("Name"), moved, lambda v: {**item, "Value": v}
+            )
+
+        if "Environment" in container:
+            changed["Environment"] = map_objects(container["Environment"], place.at("Environment"), variable)
+        if "LogConfiguration" in container:
+            logging = partial(self._logging, name)
+            changed["LogConfiguration"] = map_object(
+                container["LogConfiguration"], place.at("LogConfiguration"), logging
+            )
+        for credentials, at in leaves(container.get("RepositoryCredentials"), place.at("RepositoryCredentials")):
+            self._credentials(name, credentials, at)
+        changed = self._with_secrets(changed, "Secrets", place, name, moved)
+        self._refuse_clashes(changed, place, name)
+        return {key: value for key, value in changed.items() if key != "Environment" or value or not moved}
+
+    def _logging(self, container: str, configuration: Object, place: Place) -> Object:
+        moved: list[tuple[Object, Place]] = []
+        changed = dict(configuration)
+
+        def options(values: Object, at: Place) -> Object:
+            kept = {
+                key: self._move(value, at.at(key), container, key, moved, lambda v: v) for key, value in values.items()
+            }
+            return {key: value for key, value in kept.items() if value != NO_VALUE}
+
+        if "Options" in configuration:
+            changed["Options"] = map_object(configuration["Options"], place.at("Options"), options)
+        return self._with_secrets(changed, "SecretOptions", place, container, moved)
+
+    def _move(
+        self,
+        value: Any,
+        place: Place,
+        container: str,
+        name: Any,
+        moved: list[tuple[Object, Place]],
+        keep: Callable[[Any], Any],
+    ) -> Any:
+        """Adds the value's secure branches to `moved`. Returns what `keep` makes of the other branches."""
+        self._values.add(place.path)
+
+        def written(node: Any, at: Place) -> Any:
+            if choice := as_if(node):
+                return fork(choice[0], *(written(choice[n], at.branch(choice[0], n == 1)) for n in (1, 2)))
+            try:
+                kinds = kinds_in(node, self._scope)
+                self.needs_pinning |= Kind.SSM_SECURE in kinds
+                return derived(split(node, at.guards, self._scope), at) if kinds else keep(node)
+            except Invalid as error:
+                self.needs_pinning |= "ssm-secure" in str(node)
+                self.problems.append(Problem(f"{self._id}/{container}/{self._label(name)}", str(error), at.path))
+                return NO_VALUE
+
+        def derived(node: Any, at: Place) -> Any:
+            if choice := as_if(node):
+                return fork(choice[0], *(derived(choice[n], at.given(choice[0], n == 1)) for n in (1, 2)))
+            if not isinstance(node, Secure):
+                return keep(rebuild(node))
+            moved.append((self._entry(node, at, container, name), at))
+            return NO_VALUE
+
+        return written(value, place) if self._may_hold_reference(value) else keep(value)
+
+    def _may_hold_reference(self, value: Any) -> bool:
+        try:
+            return bool(kinds_in(value, self._scope))
+        except Invalid:
+            return True
+
+    def _entry(self, value: Secure, place: Place, container: str, name: Any) -> Object:
+        def part(reference: Reference, entry: Object) -> Object:
+            entry.update(ValueFrom=rebuild(reference.body), Type=reference.kind.value)
+            self._note(container, name, place, reference.kind, reference.body, entry, pin=True)
+            return entry
+
+        if len(value.parts) == 1 and isinstance(value.parts[0], Reference):
+            return part(value.parts[0], {"Name": name})
+        parts = [part(each, {}) if isinstance(each, Reference) else {"Text": rebuild(each)} for each in value.parts]
+        return {"Name": name, "Parts": parts}
+
+    def _with_secrets(
+        self, holder: Object, key: str, place: Place, container: str, moved: list[tuple[Object, Place]]
+    ) -> Object:
+        secrets = map_objects(holder.get(key), place.at(key), partial(self._existing, container))
+        try:
+            if moved:
+                secrets = extended(
+                    secrets, [guarded(entry, at.guards[len(place.guards) :]) for entry, at in moved], key
+                )
+        except Invalid as error:
+            self.problems.append(Problem(f"{self._id}/{container}", str(error), place.at(key).path))
+        return {**holder, key: secrets} if secrets else {name: value for name, value in holder.items() if name != key}
+
+    def _existing(self, container: str, item: Object, place: Place) -> Any:
+        name = self._scope.text(item.get("Name"))
+        # The resource applies Exclude to a name that isn't known yet.
+        pin = self._settings.pin_all and (name is None or self._settings.pins(name))
+
+        def branch(value_from: Any, at: Place) -> Object:
+            entry = {**item, "ValueFrom": value_from}
+            use = self._note(container, item.get("Name"), at, None, flatten(value_from, self._scope), entry, pin=pin)
+            self.needs_pinning |= isinstance(use.source, Parameter) and bool(use.source.selector)
+            use.exact &= name is not None or not self._settings.exclude
+            return entry
+
+        return map_leaves(item["ValueFrom"], place.at("ValueFrom"), branch) if "ValueFrom" in item else item
+
+    def _credentials(self, container: str, credentials: Any, place: Place) -> None:
+        written = credentials.get("CredentialsParameter") if isinstance(credentials, dict) else None
+        for value, at in leaves(written, place.at("CredentialsParameter")):
+            text = flatten(value, self._scope)
+            self._note(container, "RepositoryCredentials", at, Kind.SECRETS_MANAGER, text, {}, pin=False)
+
+    def _note(
+        self, container: str, name: Any, place: Place, kind: Kind | None, text: Text, entry: Object, *, pin: bool
+    ) -> Use:
+        use = Use(self._id, container, self._label(name), place, self._scope.holds(place.guards), kind, text, entry)
+        self.uses.append(use)
+        try:
+            use.identify(self._scope, pin=pin)
+        except Invalid as error:
+            self.problems.append(use.problem(str(error)))
+        return use
+
+    def _refuse_clashes(self, container: Object, place: Place, label: str) -> None:
+        def names(key: str) -> Iterator[str]:
+            for item, at in objects(container.get(key), place):
+                name = self._scope.text(item.get("Name"))
+                if name is not None and self._scope.holds(at.guards):
+                    yield name
+
+        secrets = set(names("Secrets"))
+        for name in sorted(secrets.intersection(names("Environment")) if secrets else ()):
+            message = messages.in_both_lists("Environment", "Secrets")
+            self.problems.append(Problem(f"{self._id}/{label}/{name}", message, place.at("Environment").path))
+
+    def _refuse_elsewhere(self, node: Any, path: Path, where: str) -> None:
+        """Refuses the references that are left, which a custom resource would get as literal text."""
+        if (isinstance(node, str) and "{" not in node) or path in self._values:
+            return
+        if isinstance(node, list):
+            for index, item in enumerate(node):
+                self._refuse_elsewhere(item, (*path, index), where)
+        elif isinstance(node, dict) and call(node)[0] in ("", "Fn::If"):
+            inner = f"{where}/{self._label(node['Name'])}" if "Name" in node else where
+            for key, value in node.items():
+                self._refuse_elsewhere(value, (*path, key), inner)
+        elif kinds := kinds_in(node, self._scope):
+            self.needs_pinning |= Kind.SSM_SECURE in kinds
+            message = (
+                "ECS takes no secret here, only in Environment and in a log driver's Options. "
+                "Put the reference in an environment variable, and read that in the container."
+            )
+            self.problems.append(Problem(where, message, path))
+
+    def _label(self, name: Any) -> str:
+        return (
+            name
+            if isinstance(name, str)
+            else self._scope.text(name) or sketch(flatten(name, self._scope), self._scope)[0]
+        )

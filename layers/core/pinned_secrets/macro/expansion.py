@@ -1,0 +1,89 @@
+"""The macro's steps, in order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pinned_secrets.macro import limits
+from pinned_secrets.macro.branches import section
+from pinned_secrets.macro.definitions import NATIVE_TYPE, Definition, read_definition, read_settings
+from pinned_secrets.macro.rename import referenced, renamed
+from pinned_secrets.macro.scope import Scope
+from pinned_secrets.macro.takeover import Provider, Takeover
+from pinned_secrets.macro.versions import Lookup, pin_versions
+from pinned_secrets.problems import Invalid, Problem, Refusal
+from pinned_secrets.reference import Home
+from pinned_secrets.settings import Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    template: dict[str, Any]
+    home: Home
+    parameter_values: Mapping[str, Any] = field(default_factory=dict)
+    request_id: str = "REQUEST_ID"
+    """Differs for each deploy. It makes the resource run when a version can't be known before."""
+
+
+@dataclass
+class Expansion:
+    template: dict[str, Any]
+    """Of no use if there are problems."""
+    definitions: list[Definition] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def expand(request: Request, provider: Provider, lookup: Lookup) -> dict[str, Any]:
+    """The template with its secrets pinned. Raises `Refusal` with every problem. The input is left as it is."""
+    expansion = plan(request, provider, lookup)
+    if expansion.problems:
+        raise Refusal(expansion.problems)
+    return expansion.template
+
+
+def plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
+    """Like `expand`, but returns the problems, and what it learnt of each task definition."""
+    template = request.template
+    if not isinstance(template, dict) or not isinstance(template.get("Resources"), dict):
+        return Expansion(template, problems=[limits.SNIPPET])
+    try:
+        if not limits.too_deep(template):
+            return _plan(request, provider, lookup)
+    except RecursionError:  # Conditions and joins can chain without nesting.
+        pass
+    except Invalid as error:
+        return Expansion(template, problems=[Problem("Template", str(error))])
+    return Expansion(template, problems=[limits.TOO_DEEP])
+
+
+def _plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
+    template = request.template
+    scope = Scope(template, request.home, request.parameter_values)
+    defaults, problems = read_settings(template, (), Settings())
+    definitions = [
+        read_definition(name, resource, defaults, scope)
+        for name, resource in template["Resources"].items()
+        if section(resource).get("Type") == NATIVE_TYPE
+    ]
+    problems += [problem for definition in definitions for problem in definition.problems]
+    ours = [definition for definition in definitions if definition.taken_over]
+    if ours or limits.loop_may_need_pinning(template, defaults.pin_all or bool(defaults.enabled)):
+        problems += limits.unexpanded_loops(template)
+    if not ours:
+        return Expansion(template, definitions, problems)
+
+    problems += limits.blue_green(template)
+    takeover = Takeover(template, scope, provider)
+    for definition in ours:
+        takeover.prepare_roles(definition)
+    uses = [use for definition in ours for use in definition.uses if not takeover.writer_of(use)]
+    failing = bool(problems or takeover.problems)
+    problems += pin_versions(uses, lookup, may_be_made_by_stack=takeover.may_be_made_by_stack, failing=failing)
+    converted = {definition.logical_id: takeover.convert(definition, request.request_id) for definition in ours}
+
+    output = {**template, "Resources": {**template["Resources"], **takeover.resources, **converted}}
+    if scope.added_conditions and (used := referenced(converted, by="Fn::If") & scope.added_conditions.keys()):
+        added = {name: scope.added_conditions[name] for name in sorted(used)}
+        output["Conditions"] = {**section(template, "Conditions"), **added}
+    output = renamed(output, {definition.logical_id: definition.new_id for definition in ours})
+    return Expansion(output, definitions, [*problems, *takeover.problems, *limits.exceeded(output)])

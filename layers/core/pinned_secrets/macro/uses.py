@@ -1,0 +1,58 @@
+"""One use of a secret in a task definition, and what can be told of it before the deploy."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pinned_secrets.macro.branches import Place
+from pinned_secrets.macro.scope import Scope
+from pinned_secrets.macro.text import Text, atoms, sketch
+from pinned_secrets.problems import Invalid, Problem
+from pinned_secrets.reference import Kind, Parameter, Source, parse
+
+
+@dataclass
+class Use:
+    definition: str
+    container: str
+    variable: str
+    place: Place
+    taken: bool | None
+    """Whether this deploy takes the branch that it is in."""
+    kind: Kind | None
+    text: Text
+    entry: dict[str, Any]
+    """The object in the output that holds its `ValueFrom`."""
+    source: Source | None = None
+    exact: bool = False
+    """If not, `source` has the right form but may have the wrong name."""
+    pinned: bool = False
+    version: str = ""
+    """Empty for a pinned use whose version is known only at deploy time."""
+
+    def problem(self, message: str) -> Problem:
+        return Problem(f"{self.definition}/{self.container}/{self.variable}", message, self.place.path)
+
+    def identify(self, scope: Scope, *, pin: bool) -> None:
+        """Works out the source. Raises `Invalid` if the text is certain to be refused."""
+        drawn, self.exact = sketch(self.text, scope)
+        try:
+            self.source = parse(drawn, scope.home if self.exact else replace(scope.home, account=""), self.kind)
+        except Invalid:
+            self.pinned = pin
+            if self._wrong_as_written() or (self.exact and self.taken):
+                raise
+            return
+        self.version = self.source.version
+        selected = isinstance(self.source, Parameter) and bool(self.source.selector)
+        floats = isinstance(self.source, Parameter) and not self.source.pinnable and self.kind is None
+        self.pinned = selected or (pin and not floats)
+
+    def _wrong_as_written(self) -> bool:
+        if all(isinstance(piece, str) for piece in self.text):
+            return "{{resolve:" not in "".join(map(str, self.text))
+        if self.kind is not Kind.SSM_SECURE:
+            return False
+        spaced = any(isinstance(atom, str) and re.search(r"\s", atom) for atom in atoms(self.text))
+        last = self.text[-1]
+        return spaced or (isinstance(last, str) and re.search(r":0*\Z", last) is not None)

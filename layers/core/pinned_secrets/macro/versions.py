@@ -1,0 +1,52 @@
+"""Pinning a reference without a version to the current one, so that a rotation shows in the change set."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from pinned_secrets import messages
+from pinned_secrets.macro.text import rebuild, settle
+from pinned_secrets.macro.uses import Use
+from pinned_secrets.problems import Problem
+from pinned_secrets.reference import Current, Kind, Parameter
+
+Lookup = Callable[[Collection[Parameter]], Mapping[str, Current]]
+"""Gives the current version of each parameter that exists, by its ARN."""
+
+
+def pin_versions(
+    uses: list[Use], lookup: Lookup, *, may_be_made_by_stack: Callable[[Use], bool], failing: bool
+) -> list[Problem]:
+    """Writes the current version into each use that lacks one. What it leaves, the resource pins."""
+    known = [
+        (use, use.source)
+        for use in uses
+        if isinstance(use.source, Parameter) and use.exact and use.pinned and use.taken is not False
+    ]
+    if not failing and all(source.selector for _, source in known):
+        return []
+    found = lookup({source.at("") for _, source in known}) if known else {}
+    problems, for_the_resource = [], []
+    for use, source in known:
+        current = found.get(source.arn)
+        mistakes = [use.problem(text) for text in _mistakes(use, source, current) if use.taken]
+        if current is None and may_be_made_by_stack(use):
+            continue
+        if source.selector:
+            for_the_resource += mistakes
+            continue
+        problems += mistakes
+        if current:
+            use.version = current.version
+            use.entry["ValueFrom"] = rebuild(settle((*use.text, f":{current.version}"), {}))
+            use.entry["LookedUp"] = {"Parameter": source.value_from(), "Modified": current.modified}
+    # The resource judges explicit versions, since it knows which snapshots exist. But if the deploy stops here,
+    # the user should learn of these too.
+    return problems + for_the_resource if problems or failing else []
+
+
+def _mistakes(use: Use, source: Parameter, current: Current | None) -> Iterator[str]:
+    if current is None:
+        yield messages.missing_parameter(source.name, source.home.region)
+    elif use.kind is Kind.SSM_SECURE and not current.secure:
+        yield messages.not_secure(source.name)
+    elif source.version and current.version.isdigit() and float(source.version) > int(current.version):
+        yield messages.missing_version(source.name, source.selector, current.version)

@@ -1,0 +1,42 @@
+"""The macro as a Lambda function."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pinned_secrets.aws.clock import Clock
+from pinned_secrets.aws.errors import AwsError, OutOfTime
+from pinned_secrets.log import logger, report_bug
+from pinned_secrets.macro import Provider, Request, expand
+from pinned_secrets.onboarding import ProviderRole
+from pinned_secrets.problems import Refusal
+from pinned_secrets.reference import Current, Home, Parameter
+
+_LOOKUP_SECONDS = 90
+
+
+def handle(
+    event: Mapping[str, Any], context: Any, *, session: Any = None, clock: Clock | None = None
+) -> dict[str, Any]:
+    """Always answers: CloudFormation shows an exception only as "malformed response"."""
+
+    def lookup(parameters: Collection[Parameter]) -> dict[str, Current]:
+        # Imported here, so that a template with explicit versions doesn't wait for boto3.
+        from pinned_secrets.aws import ssm
+        from pinned_secrets.aws.session import Aws, default_session
+
+        aws = Aws(session or default_session(), event["region"], clock or Clock()).within(_LOOKUP_SECONDS)
+        return ssm.current_versions(aws, parameters)
+
+    reply = {"requestId": event.get("requestId"), "status": "failure", "fragment": event.get("fragment")}
+    try:
+        role = ProviderRole.from_environment(os.environ)
+        provider = Provider(os.environ["SERVICE_TOKEN"], role, os.environ["EDIT_ROLES"] == "true")
+        home = Home.in_region(event["region"], event["accountId"])
+        request = Request(event["fragment"], home, event.get("templateParameterValues") or {}, event["requestId"])
+        return {**reply, "status": "success", "fragment": expand(request, provider, lookup)}
+    except (Refusal, AwsError, OutOfTime) as error:
+        logger().warning("Refused a template", request_id=event.get("requestId"), reason=str(error))
+        return {**reply, "errorMessage": str(error)}
+    except Exception as error:
+        return {**reply, "errorMessage": report_bug(error)}

@@ -1,0 +1,32 @@
+"""The user's mistakes. Any other exception is AWS's refusal or a bug."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+Path = tuple[str | int, ...]
+
+
+class Invalid(Exception):
+    """A mistake found by code that doesn't know where it is. The caller makes a `Problem` of it."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    where: str
+    """In the user's names, such as `Task/web/DB_PASSWORD`."""
+    message: str
+    """What is wrong, and how to mend it."""
+    path: Path = ()
+    """The place in the template, if known."""
+
+
+class Refusal(Exception):
+    """Every problem that was found, in one message. Places with the same problem share a line."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        places: dict[str, list[str]] = {}
+        for problem in self.problems:
+            path = f" (at {'/'.join(map(str, problem.path))})" if problem.path else ""
+            places.setdefault(problem.message, []).append(problem.where + path)
+        super().__init__("\n".join(f"{', '.join(where)}: {message}" for message, where in places.items()))

@@ -1,0 +1,110 @@
+"""The stored format of snapshots and of revocation markers. docs/reference.md describes it."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pinned_secrets.names import REVOCATION_ROOT, SNAPSHOT_ROOT, digest, shorten
+from pinned_secrets.problems import Invalid
+from pinned_secrets.reference import Home, Parameter, Source, parse
+
+FORMAT = 1
+_LONGEST_DESCRIPTION = 1024
+_TIME_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Owner:
+    """One resource of one stack."""
+
+    stack_id: str
+    logical_id: str
+
+    @property
+    def home(self) -> Home:
+        return Home.of(self.stack_id)
+
+    @property
+    def stack_name(self) -> str:
+        return self.stack_id.split("/")[1]
+
+    @property
+    def path(self) -> str:
+        return f"{self.stack_id.split('/')[2]}/{shorten(self.logical_id, 200)}"
+
+    def folder(self, namespace: str) -> str:
+        return f"{SNAPSHOT_ROOT}{namespace}/{self.path}/"
+
+    def owns(self, name: str) -> bool:
+        return name.startswith(SNAPSHOT_ROOT) and "/".join(name.split("/")[3:-1]) == self.path
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The exact version that went into a snapshot."""
+
+    source: Source
+    modified: int = 0
+
+
+Recipe = Sequence[str | Origin]
+"""What a snapshot is made of: versions, and the literal text around them."""
+
+
+def origins(recipe: Recipe) -> list[Origin]:
+    return [part for part in recipe if isinstance(part, Origin)]
+
+
+def name(folder: str, recipe: Recipe) -> str:
+    first = origins(recipe)[0].source
+    readable = re.sub(r"[^\w.-]", "_", first.name.strip("/").replace("/", "."), flags=re.ASCII)[-100:]
+    shape = digest([part if isinstance(part, str) else [part.source.value_from()] for part in recipe], 12)
+    times = digest([origin.modified for origin in origins(recipe)], _TIME_DIGITS)
+    return f"{folder}{readable}.v{first.version[:19]}.{shape}{times}"
+
+
+def stem(snapshot_name: str) -> str:
+    """What is left of a name without the modification times: the same for the same pin, whenever it was made."""
+    return snapshot_name[:-_TIME_DIGITS]
+
+
+def describe(recipe: Recipe, home: Home) -> str:
+    """Holds none of the literal text."""
+    sources = [[origin.source.value_from(home), origin.modified] for origin in dict.fromkeys(origins(recipe))]
+    text = json.dumps({"format": FORMAT, "composed": len(recipe) > 1, "sources": sources}, separators=(",", ":"))
+    if len(text) > _LONGEST_DESCRIPTION:
+        raise Invalid(
+            f"its sources' names are too long: a snapshot's description lists them, in {_LONGEST_DESCRIPTION} "
+            "characters. Use shorter names, or fewer references in one value."
+        )
+    return text
+
+
+@dataclass(frozen=True)
+class Description:
+    origins: tuple[Origin, ...]
+    composed: bool
+
+
+def read_description(text: str, home: Home) -> Description | None:
+    try:
+        found = json.loads(text)
+        sources = tuple(Origin(parse(source, home), int(modified)) for source, modified in found["sources"])
+        return Description(sources, bool(found["composed"]))
+    except (ValueError, TypeError, KeyError, Invalid):
+        return None
+
+
+def whole(source: Source) -> Source:
+    """A version is revoked whole, whichever of its JSON keys is in use."""
+    return source if isinstance(source, Parameter) else replace(source, key="", stage="")
+
+
+def marker_name(source: Source) -> str:
+    return REVOCATION_ROOT + digest(whole(source).value_from(), 32)
+
+
+def is_revoked(origin: Origin, markers: Mapping[str, int]) -> bool:
+    """`markers` gives each marker's time. A version written since is a recreated parameter's, and is a new value."""
+    return origin.modified <= markers.get(marker_name(origin.source), -1)
