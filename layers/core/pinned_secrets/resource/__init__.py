@@ -1,0 +1,1 @@
+"""Custom::PinnedTaskDefinition. `function.handle` is the way in."""

@@ -1,0 +1,76 @@
+"""CloudFormation's properties as the ECS API's request. botocore's model drives it, so new fields need no code."""
+
+import difflib
+import re
+from typing import Any
+
+from pinned_secrets.problems import Problem
+
+_RENAMED = {"proxyconfigurationproperties": "properties"}
+_UNSPOKEN = {"ContainerDefinitions", "Environment", "Secrets", "Value", "ValueFrom"}
+_LEFTOVER = re.compile(r"\{\{\s*resolve\s*:")
+_CHECKED_LATER = "Secret"
+"""An entry in `Secrets` has keys of ours too. It stays as it is, for `needs` to read."""
+
+
+def convert(value: Any, shape: Any, where: str, problems: list[Problem]) -> Any:
+    """Adds what is wrong to `problems`. No message quotes a value."""
+
+    def refuse(message: str) -> None:
+        problems.append(Problem(where, message))
+
+    kind = shape.type_name
+    if kind in ("structure", "map") and not isinstance(value, dict):
+        return refuse("this must be an object.")
+    if kind == "structure":
+        return value if shape.name == _CHECKED_LATER else _structure(value, shape, where, problems)
+    if kind == "map":
+        return {key: convert(item, shape.value, f"{where}/{key}", problems) for key, item in value.items()}
+    if kind == "list":
+        if not isinstance(value, list):
+            return refuse("this must be a list.")
+        items = (convert(item, shape.member, f"{where}/{label(item, n)}", problems) for n, item in enumerate(value))
+        return [item for item in items if item is not None]
+    if not isinstance(value, str | int | float):
+        return refuse("this must be a single value, not a list or an object.")
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    if _LEFTOVER.search(text):
+        return refuse(
+            "it holds a {{resolve:...}} reference, which ECS would take as literal text. "
+            "Move it to Secrets, as ValueFrom: name:version, or let the PinnedSecrets macro do so."
+        )
+    if kind == "boolean":
+        return text.lower() == "true" if text.lower() in ("true", "false") else refuse("this must be true or false.")
+    try:
+        return int(text) if kind in ("integer", "long") else float(text) if kind in ("float", "double") else text
+    except ValueError:
+        return refuse("this must be a whole number." if kind in ("integer", "long") else "this must be a number.")
+
+
+def label(item: Any, position: int) -> str:
+    name = item.get("Name", item.get("name")) if isinstance(item, dict) else None
+    return name if isinstance(name, str) else str(position)
+
+
+def _structure(value: dict[str, Any], shape: Any, where: str, problems: list[Problem]) -> dict[str, Any]:
+    members = {name.lower(): name for name in shape.members}
+    converted = {}
+    for key, item in value.items():
+        member = members.get(_RENAMED.get(key.lower(), key.lower()))
+        if member is None:
+            near = difflib.get_close_matches(key.lower(), members, n=1, cutoff=0.8)
+            mend = f"Did you mean {_spelt(members[near[0]])}?" if near else "Remove it, or upgrade the provider."
+            problems.append(Problem(where, f"ECS has no property {key} here. {mend}"))
+            continue
+        result = convert(item, shape.members[member], where if key in _UNSPOKEN else f"{where}/{key}", problems)
+        # ECS has refused even an empty list of secrets where there was no execution role.
+        if result is not None and not (result == [] and member in ("secrets", "secretOptions")):
+            converted[member] = result
+    given = {_RENAMED.get(key.lower(), key.lower()) for key in value}
+    missing = (name for name in shape.required_members if name.lower() not in given)
+    problems += [Problem(where, f"{_spelt(name)} is required. Add it.") for name in missing]
+    return converted
+
+
+def _spelt(member: str) -> str:
+    return member[0].upper() + member[1:]

@@ -1,0 +1,117 @@
+"""The tags that the provider keeps on a revision: its only state beside snapshots. docs/reference.md lists them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from pinned_secrets.names import PROVIDER_STACK, digest
+from pinned_secrets.problems import Problem
+from pinned_secrets.revision import Revision
+from pinned_secrets.snapshot import Owner
+
+PREFIX = "pinned-secrets:"
+OWNER, STATE, PREVIOUS, FAMILIES, INHERITED = (
+    PREFIX + key for key in ("owner", "state", "previous", "families", "inherited")
+)
+FORMAT = "1"
+MAX_USER_TAGS = 45
+_LONGEST_VALUE = 256
+LONGEST_FAMILY = _LONGEST_VALUE - len(":2147483647")
+
+
+@dataclass(frozen=True)
+class Mark:
+    owner: str
+    definition: str
+    """A hash of the request that was registered."""
+    properties: tuple[str, ...]
+    """Hashes of the properties that it answers for: the latest, and those before an update in place."""
+    keep: int
+    at: int
+    """Orders revisions across families."""
+    previous: str = ""
+    """The `family:number` that it replaced."""
+    replaced: str = ""
+    """A hash of that revision's properties."""
+    families: tuple[str, ...] = ()
+    """The resource's other families."""
+    inherited: tuple[str, ...] = ()
+    """Hashes of the keys of the tags that came from the stack."""
+    seal: str = ""
+    """A hash of its own ARN, added after it is registered. A clone carries another revision's."""
+
+    def sealed(self, arn: str) -> "Mark":
+        return replace(self, seal=digest(arn))
+
+    def with_families(self, families: Iterable[str]) -> "Mark":
+        """Keeps the first that fit in a tag. The others are still named by the revisions in those."""
+        kept: list[str] = []
+        for family in dict.fromkeys((*families, *self.families)):
+            if len(" ".join([*kept, family])) <= _LONGEST_VALUE:
+                kept.append(family)
+        return replace(self, families=tuple(kept))
+
+    def tags(self) -> dict[str, str]:
+        state = {
+            "format": FORMAT,
+            "definition": self.definition,
+            "properties": "+".join(self.properties),
+            "replaced": self.replaced,
+            "keep": self.keep,
+            "at": self.at,
+            "seal": self.seal,
+        }
+        tags = {
+            OWNER: self.owner,
+            STATE: " ".join(f"{key}={value}" for key, value in state.items()),
+            PREVIOUS: self.previous,
+            FAMILIES: " ".join(self.families),
+            INHERITED: "+".join(self.inherited),
+        }
+        return {key: value for key, value in tags.items() if value}
+
+
+def read_mark(revision: Revision | None, owner: Owner) -> Mark | None:
+    """The mark, if this resource registered the revision."""
+    if revision is None or revision.tags.get(OWNER) != owner.path:
+        return None
+    tags = revision.tags
+    try:
+        state = dict(field.split("=", 1) for field in tags[STATE].split())
+        mark = Mark(
+            owner.path,
+            state["definition"],
+            tuple(state["properties"].split("+")),
+            int(state["keep"]),
+            int(state["at"]),
+            tags.get(PREVIOUS, ""),
+            state["replaced"],
+            tuple(tags.get(FAMILIES, "").split()),
+            tuple(filter(None, tags.get(INHERITED, "").split("+"))),
+            state["seal"],
+        )
+    except (KeyError, ValueError):
+        return None
+    if mark.seal:
+        return mark if mark == mark.sealed(revision.arn) else None
+    # No seal: the reply to its registration was lost, unless ECS names someone else as having registered it.
+    registrar = revision.definition.get("registeredBy", "")
+    return None if "/" in registrar and f"assumed-role/{PROVIDER_STACK}-" not in registrar else mark
+
+
+def key_hash(key: str) -> str:
+    return digest(key, 4)
+
+
+def inheritable(stack_tags: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in stack_tags.items() if not key.lower().startswith(("aws:", PREFIX))}
+
+
+def tag_problems(tags: Mapping[str, str], where: str) -> Iterator[Problem]:
+    if len(tags) > MAX_USER_TAGS:
+        message = (
+            f"it has {len(tags)} tags with the stack's, and the provider needs 5 of ECS's 50. Keep {MAX_USER_TAGS}."
+        )
+        yield Problem(where, message)
+    for key in tags:
+        if key.startswith(PREFIX):
+            yield Problem(where, f"the tag {key} starts with {PREFIX}, as only the provider's may. Remove it.")

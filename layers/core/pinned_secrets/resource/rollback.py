@@ -1,0 +1,39 @@
+"""Update in a rollback. It checks nothing, reads no secret and registers nothing, so nothing can stop it."""
+
+from pinned_secrets.aws import cloudformation, ecs
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.resource import registration
+from pinned_secrets.resource.definition import family_of
+from pinned_secrets.resource.job import Job
+from pinned_secrets.resource.marks import read_mark
+from pinned_secrets.resource.protocol import Event
+from pinned_secrets.revision import is_revision_arn
+
+
+def made_for(event: Event, aws: Aws) -> str | None:
+    """The revision that was made for the event's properties: its physical id, or one that came before it."""
+    arn, seen = event.physical_id or "", set()
+    while is_revision_arn(arn) and arn not in seen:
+        seen.add(arn)
+        mark = read_mark(ecs.describe(aws, arn), event.owner)
+        if mark is None or event.hash in mark.properties:
+            return arn if mark else None
+        arn = event.owner.home.arn("ecs", f"task-definition/{mark.previous}")
+        if event.hash == mark.replaced:
+            return arn
+    return None
+
+
+def undo_attempt(job: Job) -> None:
+    """The update kept the revision. It may have changed its tags, or registered another without being heard."""
+    event = job.event
+    revision = ecs.describe(job.aws, event.physical_id or "")
+    mark = read_mark(revision, event.owner)
+    named = cloudformation.physical_id(job.aws, event.owner.stack_id, event.owner.logical_id)
+    if not (revision and mark) or named not in (None, revision.arn):  # Or it is a late duplicate of an old event.
+        return
+    if revision.active:
+        registration.update_in_place(job, revision, mark)
+    for arn, stray in registration.successors(job, family_of(event, event.old_properties), revision.name).items():
+        if event.old_hash in stray.properties:
+            ecs.deregister(job.aws, arn)

@@ -1,0 +1,58 @@
+"""Step 4: writing snapshots as the provider, which can't decrypt them, and reading them back as the role."""
+
+from collections.abc import Iterable
+
+from pinned_secrets.aws import ssm
+from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.problems import Invalid
+from pinned_secrets.resource.job import Job
+from pinned_secrets.resource.pins import STANDARD_BYTES, Snapshot
+from pinned_secrets.resource.proof import Reader, Reading
+
+_ADVICE = {
+    "ParameterLimitExceeded": (
+        "this region's Parameter Store quota is full, so no snapshot can be written. "
+        "Run `pinned-secrets prune`, or delete other parameters."
+    ),
+    "InvalidKeyId": "the provider's snapshot key can't be used. Check that it is enabled, and its policy.",
+}
+
+
+def store(job: Job, reader: Reader, snapshots: Iterable[Snapshot]) -> dict[Snapshot, str]:
+    """Returns what is wrong with each that the agent couldn't use."""
+    wanted = list(dict.fromkeys(snapshots))
+    readings = reader.read(each.parameter for each in wanted if each.held)
+    new = {each.parameter: each for each in wanted if each.text is not None and readings.get(each.parameter) is None}
+    for snapshot in new.values():  # One at a time: the account gets three writes a second.
+        try:
+            _write(job, snapshot)
+        except Invalid as error:
+            return {snapshot: str(error)}
+    readings |= reader.read(new, expected=True)
+    faults = {each: _fault(reader, each, readings[each.parameter]) for each in wanted}
+    return {each: fault for each, fault in faults.items() if fault}
+
+
+def _write(job: Job, snapshot: Snapshot) -> None:
+    name, text = snapshot.parameter.name, snapshot.text or ""
+    try:
+        ssm.create_secure(
+            job.aws, name, text, job.config.key_arn, snapshot.description, advanced=len(text.encode()) > STANDARD_BYTES
+        )
+    except AwsError as error:
+        advice = f"its snapshot can't be written: {error}. Check the provider's rights and key, and deploy again."
+        raise Invalid(_ADVICE.get(error.code, advice)) from None
+    job.log("Stored a snapshot", snapshot=name)
+
+
+def _fault(reader: Reader, snapshot: Snapshot, reading: Reading) -> str | None:
+    name = snapshot.parameter.name
+    if isinstance(reading, AwsError):
+        return reader.explain(snapshot.parameter, reading)
+    if reading is None:
+        return f"its snapshot {name} can't be found. If it was just deleted, wait 30 seconds and deploy again."
+    if reading.version != "1" if snapshot.text is None else reading.text != snapshot.text:
+        return (
+            f"its snapshot {name} doesn't hold its source's value. Find out who wrote it, delete it, and deploy again."
+        )
+    return None

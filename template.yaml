@@ -1,0 +1,324 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Pinned Secrets - ECS task definitions that keep the secrets they were deployed with.
+
+Parameters:
+  AllowedRoles:
+    Type: CommaDelimitedList
+    Default: "*"
+    Description: ARN patterns of the execution and task roles that the provider may use and pass.
+  AllowedSources:
+    Type: CommaDelimitedList
+    Default: "*"
+    Description: Name or ARN patterns of the parameters and secrets that it may pin, such as /shop/*.
+  PermissionsBoundary:
+    Type: String
+    Default: ""
+    Description: ARN of a permissions boundary for both of the provider's roles.
+  EditRoles:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether the macro may prepare the execution roles in a template.
+  ExistingKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/.+"
+    Description: ARN of your own KMS key for snapshots. Give it the policy of SnapshotKey in this template.
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Subnets to run both functions in. They need a route to AWS's APIs and to S3.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Security groups for both functions. Required with SubnetIds.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long the functions' logs are kept.
+
+Conditions:
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
+  CreateKey: !Equals [!Ref ExistingKeyArn, ""]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+
+Globals:
+  Function:
+    Runtime: python3.13
+    Architectures: [arm64]
+    Handler: app.handler
+    MemorySize: 512
+    Layers: [!Ref CoreLayer]
+    VpcConfig: !If
+      - InVpc
+      - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
+      - !Ref AWS::NoValue
+
+Resources:
+  CoreLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: python3.13
+      BuildArchitecture: arm64
+    Properties:
+      ContentUri: layers/core
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [arm64]
+
+  # Retained, so that snapshots stay readable after the provider is removed or reinstalled.
+  SnapshotKey:
+    Type: AWS::KMS::Key
+    Condition: CreateKey
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Pinned Secrets snapshots. Tasks can't start without this key.
+      EnableKeyRotation: true
+      KeyPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: AccountManagesButCannotUseOrGrant
+            Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
+            Action:
+              - kms:CancelKeyDeletion
+              - kms:CreateAlias
+              - kms:DeleteAlias
+              - kms:DescribeKey
+              - kms:DisableKey
+              - kms:DisableKeyRotation
+              - kms:EnableKey
+              - kms:EnableKeyRotation
+              - kms:GetKeyPolicy
+              - kms:GetKeyRotationStatus
+              - kms:List*
+              - kms:PutKeyPolicy
+              - kms:RevokeGrant
+              - kms:ScheduleKeyDeletion
+              - kms:TagResource
+              - kms:UntagResource
+              - kms:UpdateAlias
+              - kms:UpdateKeyDescription
+            Resource: "*"
+          - Sid: ProviderEncrypts
+            Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
+            Action: [kms:Encrypt, kms:GenerateDataKey]
+            Resource: "*"
+            Condition:
+              ArnEquals:
+                aws:PrincipalArn: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/pinned-secrets-${AWS::Region}
+          - Sid: RoleDecryptsItsOwnNamespace
+            Effect: Allow
+            Principal: {AWS: "*"}
+            Action: kms:Decrypt
+            Resource: "*"
+            Condition:
+              StringEquals:
+                kms:CallerAccount: !Ref AWS::AccountId
+                kms:ViaService: !Sub ssm.${AWS::Region}.amazonaws.com
+              StringLike:
+                kms:EncryptionContext:PARAMETER_ARN: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/ecs-pin/${!aws:PrincipalTag/pinned-secrets}/*
+
+  Macro:
+    Type: AWS::CloudFormation::Macro
+    Properties:
+      Name: PinnedSecrets
+      Description: Pins the secrets of ECS task definitions.
+      FunctionName: !GetAtt MacroFunction.Arn
+
+  MacroFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: pinned-secrets-macro
+      CodeUri: functions/macro
+      Timeout: 120
+      Role: !GetAtt MacroRole.Arn
+      LoggingConfig: {LogGroup: !Ref MacroLogs}
+      Environment:
+        Variables:
+          SERVICE_TOKEN: !GetAtt TaskDefinitionFunction.Arn
+          PROVIDER_ROLE_ARN: !GetAtt ProviderRole.Arn
+          PROVIDER_ROLE_ID: !GetAtt ProviderRole.RoleId
+          EDIT_ROLES: !Ref EditRoles
+
+  # Its ARN is every stack's ServiceToken, which can't change. Never rename it.
+  TaskDefinitionFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: pinned-secrets-task-definition
+      CodeUri: functions/task_definition
+      Timeout: 900
+      Role: !GetAtt ProviderRole.Arn
+      LoggingConfig: {LogGroup: !Ref TaskDefinitionLogs}
+      Environment:
+        Variables:
+          PROVIDER_ROLE_ARN: !GetAtt ProviderRole.Arn
+          PROVIDER_ROLE_ID: !GetAtt ProviderRole.RoleId
+          SNAPSHOT_KEY_ARN: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]
+          ALLOWED_ROLES: !Join [" ", !Ref AllowedRoles]
+          ALLOWED_SOURCES: !Join [" ", !Ref AllowedSources]
+
+  MacroLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  TaskDefinitionLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # What both functions' roles share.
+  CommonPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: NeverReadSecrets
+            Effect: Deny
+            Action:
+              - ssm:GetParameter*
+              - secretsmanager:GetSecretValue
+              - secretsmanager:BatchGetSecretValue
+            Resource: "*"
+          # Not a blanket Deny: Lambda decrypts the function's environment.
+          - Sid: NeverDecryptSecrets
+            Effect: Deny
+            Action: kms:Decrypt
+            Resource: "*"
+            Condition:
+              StringLike:
+                kms:ViaService: [ssm.*, secretsmanager.*]
+          - Sid: ReadParameterMetadata
+            Effect: Allow
+            Action: ssm:DescribeParameters
+            Resource: "*"
+          - !If
+            - InVpc
+            - Sid: NetworkInterfaces
+              Effect: Allow
+              Action:
+                - ec2:AssignPrivateIpAddresses
+                - ec2:CreateNetworkInterface
+                - ec2:DeleteNetworkInterface
+                - ec2:DescribeNetworkInterfaces
+                - ec2:DescribeSubnets
+                - ec2:UnassignPrivateIpAddresses
+              Resource: "*"
+            - !Ref AWS::NoValue
+
+  MacroRole:
+    Type: AWS::IAM::Role
+    Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: macro
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt MacroLogs.Arn
+
+  # It has no sts:AssumeRole: it can assume just the roles whose trust policy names it.
+  ProviderRole:
+    Type: AWS::IAM::Role
+    Properties:
+      RoleName: !Sub pinned-secrets-${AWS::Region}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: task-definition
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt TaskDefinitionLogs.Arn
+              - Sid: KnowTheStack
+                Effect: Allow
+                Action: [cloudformation:DescribeStacks, cloudformation:DescribeStackResource]
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - Sid: AnalysePolicies
+                Effect: Allow
+                Action:
+                  - iam:GetPolicy
+                  - iam:GetPolicyVersion
+                  - iam:GetRole
+                  - iam:GetRolePolicy
+                  - iam:ListAttachedRolePolicies
+                  - iam:ListRolePolicies
+                  - kms:DescribeKey
+                  - kms:GetKeyPolicy
+                  - kms:ListAliases
+                  - kms:ListGrants
+                  - kms:ListResourceTags
+                  - secretsmanager:DescribeSecret
+                  - secretsmanager:GetResourcePolicy
+                  - ssm:ListTagsForResource
+                Resource: "*"
+              - Sid: WriteSnapshots
+                Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameters]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/ecs-pin/*
+              - Sid: NeverOverwrite
+                Effect: Deny
+                Action: ssm:PutParameter
+                Resource: "*"
+                Condition:
+                  StringEquals: {ssm:Overwrite: "true"}
+              - Sid: EncryptSnapshots
+                Effect: Allow
+                Action: [kms:Encrypt, kms:GenerateDataKey]
+                Resource: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]
+                Condition:
+                  StringEquals:
+                    kms:ViaService: !Sub ssm.${AWS::Region}.amazonaws.com
+              - Sid: RegisterRevisions
+                Effect: Allow
+                Action: [ecs:RegisterTaskDefinition, ecs:TagResource, ecs:UntagResource]
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+              - Sid: FindAndRetireRevisions
+                Effect: Allow
+                Action:
+                  - ecs:DeregisterTaskDefinition
+                  - ecs:DescribeServices
+                  - ecs:DescribeTaskDefinition
+                  - ecs:ListClusters
+                  - ecs:ListServices
+                  - ecs:ListTaskDefinitions
+                Resource: "*"
+              - Sid: PassRolesToTasks
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Ref AllowedRoles
+                Condition:
+                  StringEquals: {iam:PassedToService: ecs-tasks.amazonaws.com}
+
+Outputs:
+  ServiceToken:
+    Description: The ServiceToken of Custom::PinnedTaskDefinition.
+    Value: !GetAtt TaskDefinitionFunction.Arn
+  ProviderRoleArn:
+    Description: The role that execution roles must trust.
+    Value: !GetAtt ProviderRole.Arn
+  MacroFunctionArn:
+    Description: Deployers need lambda:InvokeFunction on this and on the ServiceToken.
+    Value: !GetAtt MacroFunction.Arn
+  SnapshotKeyArn:
+    Description: The key that encrypts new snapshots.
+    Value: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]
