@@ -8,9 +8,6 @@ Parameters:
     Default: public.ecr.aws/nginx/nginx:1.27.3
   Subnets:
     Type: List<AWS::EC2::Subnet::Id>
-  DesiredCount:
-    Type: Number
-    Default: 1
 
 Resources:
   ExecutionRole:
@@ -58,7 +55,7 @@ Resources:
       Cluster: !Ref Cluster
       TaskDefinition: !Ref Task
       LaunchType: FARGATE
-      DesiredCount: !Ref DesiredCount
+      DesiredCount: 1
       NetworkConfiguration:
         AwsvpcConfiguration:
           Subnets: !Ref Subnets

@@ -1,6 +1,8 @@
-"""Mistakes that both the macro and the resource can find, so that both say the same."""
+"""Mistakes that the macro, the resource and the command line can each find, so that all say the same."""
 
-from pinned_secrets.reference import Home, Source
+from collections.abc import Iterable, Iterator
+
+from pinned_secrets.reference import Home, Parameter, Source
 from pinned_secrets.snapshot import whole
 
 
@@ -13,12 +15,29 @@ def no_execution_role(*, has_task_role: bool, in_container: bool) -> str:
     return f"{problem}. Add it beside ContainerDefinitions."
 
 
-def in_both_lists(plain_list: str, secret_list: str) -> str:
-    return f"this name is in both {plain_list} and {secret_list}, which ECS refuses. Remove one."
+def clashes(
+    plain: Iterable[str], secrets: Iterable[str], plain_list: str, secret_list: str
+) -> Iterator[tuple[str, str]]:
+    """Each secret's name that is already taken, with what to say. A moved reference may be what took it."""
+    taken = set(plain)
+    for name in secrets:
+        if name in taken:
+            yield name, f"this name is in both {plain_list} and {secret_list}, or twice in one. Remove one."
+        taken.add(name)
 
 
-def missing_parameter(name: str, region: str) -> str:
-    return f"parameter {name} doesn't exist in {region}. Create it, or correct the name."
+def missing(source: Source) -> str:
+    if isinstance(source, Parameter):
+        return f"parameter {source.name} doesn't exist in {source.home.region}. Create it, or correct the name."
+    version = source.version or source.stage or "AWSCURRENT"
+    return (
+        f"secret {source.name} doesn't exist in {source.home.region}, or has no version {version}. "
+        "Create it, or correct the reference."
+    )
+
+
+def missing_role(name: str) -> str:
+    return f"role {name} doesn't exist. Create it, or correct the name."
 
 
 def not_secure(name: str) -> str:
@@ -28,14 +47,6 @@ def not_secure(name: str) -> str:
 def missing_version(name: str, selector: str, current: str) -> str:
     kind = "version" if selector.isdigit() else "label"
     return f"{name} has no {kind} {selector}. Its current version is {current}: name that, or no version at all."
-
-
-def named_twice(plain_list: str, secret_list: str) -> str:
-    return f"two secrets have this name, in both {plain_list} and {secret_list} or twice in one. Remove one."
-
-
-def missing_secret(name: str, region: str, version: str) -> str:
-    return f"secret {name} doesn't exist in {region}, or has no version {version}. Create it, or correct the reference."
 
 
 def revoked(source: Source, home: Home) -> str:

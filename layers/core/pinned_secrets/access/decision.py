@@ -86,11 +86,10 @@ def granted(key: Key, role: Role, target: Target) -> Truth:
         return False
     if key.grants is None:
         return None
-    root = role.arn.partition(":role/")[0] + ":root"
     return any_of(
         all_of(
             (
-                None if grant.grantee in (root, role.account) else grant.grantee in (role.arn, role.id),
+                None if role.is_in(grant.grantee) else role.is_named_by(grant.grantee),
                 "Decrypt" in grant.operations,
                 *(_meets(kind, wanted, target) for kind, wanted in grant.constraints.items()),
             )

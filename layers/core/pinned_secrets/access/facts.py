@@ -34,6 +34,8 @@ class Role:
     """Here `None` is no boundary. One that can't be read is a policy without a document."""
     tags: Tags | None = field(default_factory=dict)
     id: str | None = None
+    name_hint: str = ""
+    """For a role that CloudFormation has yet to name: text that its name will hold. `arn` is then a stand-in."""
 
     @classmethod
     def unreadable(cls, arn: str) -> "Role":
@@ -46,6 +48,15 @@ class Role:
     @property
     def account(self) -> str:
         return Home.of(self.arn).account
+
+    def is_named_by(self, principal: str) -> bool | None:
+        if self.name_hint:
+            return None if self.name_hint in principal else False
+        return principal in (self.arn, self.id)
+
+    def is_in(self, principal: str) -> bool:
+        """Whether the principal is this role's account."""
+        return principal in (self.account, self.arn.partition(":role/")[0] + ":root")
 
 
 @dataclass(frozen=True)

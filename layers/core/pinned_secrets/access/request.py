@@ -100,7 +100,7 @@ def _caller(role: Role, resource: Home, now: datetime) -> dict[str, Values]:
         **_tags("aws:principaltag/", role.tags),
         **dict.fromkeys(("ssm:", "secretsmanager:", "kms:", "aws:requesttag/", "aws:tagkeys", "aws:username"), ABSENT),
         **dict.fromkeys(("aws:principalservicename", "aws:multifactorauthage", "lambda:sourcefunctionarn"), ABSENT),
-        "aws:principalarn": (role.arn,),
+        "aws:principalarn": None if role.name_hint else (role.arn,),
         "aws:principalaccount": (role.account,),
         "aws:principaltype": ("AssumedRole",),
         "aws:principalisawsservice": ("false",),

@@ -106,16 +106,15 @@ def names_service(match: Match, service: str) -> Truth:
     if not isinstance(principal, dict):
         return True if principal == "*" else None
     anyone = None if "*" in listed(principal.get("AWS")) else False
-    return any_of((anyone, _lists(principal.get("Service", []), service, f"{service}.cn")))
+    return any_of((anyone, _lists(principal.get("Service", []), lambda each: each.removesuffix(".cn") == service)))
 
 
 def _naming(principal: Any, caller: Role) -> Naming:
     if not isinstance(principal, dict):
         return Naming(True, False, False) if principal == "*" else Naming(None, None, None)
     written = principal.get("AWS", [])
-    root = caller.arn.partition(":role/")[0] + ":root"
-    return Naming(_lists(written, "*"), _lists(written, caller.arn, caller.id), _lists(written, caller.account, root))
+    return Naming(*(_lists(written, test) for test in (lambda each: each == "*", caller.is_named_by, caller.is_in)))
 
 
-def _lists(written: Any, *names: str | None) -> Truth:
-    return any_of(str(each) in names if isinstance(each, str | int) else None for each in listed(written))
+def _lists(written: Any, test: Callable[[str], Truth]) -> Truth:
+    return any_of(test(str(each)) if isinstance(each, str | int) else None for each in listed(written))

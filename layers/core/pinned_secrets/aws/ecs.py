@@ -20,6 +20,7 @@ class Service:
     """Those of every deployment and task set: any of them may start a task."""
     controller: str
     deployments: tuple[dict[str, Any], ...]
+    load_balancers: tuple[dict[str, Any], ...]
 
     def __str__(self) -> str:
         return f"{self.cluster.rpartition('/')[2]}/{self.name}"
@@ -75,6 +76,12 @@ def clusters(aws: Aws) -> list[str]:
     return list(aws.pages("ecs:ListClusters", "clusterArns", tokens=_TOKEN))
 
 
+def all_services(aws: Aws) -> list[Service]:
+    return [
+        each for found in in_parallel(lambda cluster: list(services(aws, cluster)), clusters(aws)) for each in found
+    ]
+
+
 def services(aws: Aws, cluster: str, names: list[str] | None = None) -> Iterator[Service]:
     """Those that aren't INACTIVE. By default, all of the cluster's."""
     if names is None:
@@ -87,8 +94,15 @@ def services(aws: Aws, cluster: str, names: list[str] | None = None) -> Iterator
             holders = (found, *deployments, *(found.get("taskSets") or ()))
             revisions = frozenset(holder["taskDefinition"] for holder in holders if holder.get("taskDefinition"))
             controller = (found.get("deploymentController") or {}).get("type", "ECS")
+            balancers = tuple(found.get("loadBalancers") or ())
             yield Service(
-                cluster, found["serviceName"], found.get("taskDefinition"), revisions, controller, deployments
+                cluster,
+                found["serviceName"],
+                found.get("taskDefinition"),
+                revisions,
+                controller,
+                deployments,
+                balancers,
             )
 
 

@@ -1,6 +1,6 @@
 """Moving a task definition's secure references to where ECS takes secrets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -184,16 +184,15 @@ class Rewriter:
         return use
 
     def _refuse_clashes(self, container: Object, place: Place, label: str) -> None:
-        def names(key: str) -> Iterator[str]:
-            for item, at in objects(container.get(key), place):
-                name = self._scope.text(item.get("Name"))
-                if name is not None and self._scope.holds(at.guards):
-                    yield name
+        def names(key: str) -> list[str]:
+            found = ((self._scope.text(item.get("Name")), at) for item, at in objects(container.get(key), place))
+            return [name for name, at in found if name is not None and (not at.guards or self._scope.holds(at.guards))]
 
-        secrets = set(names("Secrets"))
-        for name in sorted(secrets.intersection(names("Environment")) if secrets else ()):
-            message = messages.in_both_lists("Environment", "Secrets")
-            self.problems.append(Problem(f"{self._id}/{label}/{name}", message, place.at("Environment").path))
+        secrets = names("Secrets")
+        for name, message in messages.clashes(
+            names("Environment") if secrets else (), secrets, "Environment", "Secrets"
+        ):
+            self.problems.append(Problem(f"{self._id}/{label}/{name}", message, place.path))
 
     def _refuse_elsewhere(self, node: Any, path: Path, where: str) -> None:
         """Refuses the references that are left, which a custom resource would get as literal text."""

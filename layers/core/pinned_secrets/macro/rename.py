@@ -74,7 +74,7 @@ def _follow_in_sub(text: str, variables: dict[str, Any], ids: Mapping[str, str])
         if new in variables:  # A variable of that name would capture it.
             variables[old] = {"Fn::GetAtt": new.split(".", 1)} if "." in new else {"Ref": new}
             return match[0]
-        return "${" + new + "}"
+        return f"${{{new}}}"
 
     return PLACEHOLDER.sub(follow, text), variables
 

@@ -45,7 +45,7 @@ def pin_versions(
 
 def _mistakes(use: Use, source: Parameter, current: Current | None) -> Iterator[str]:
     if current is None:
-        yield messages.missing_parameter(source.name, source.home.region)
+        yield messages.missing(source)
     elif use.kind is Kind.SSM_SECURE and not current.secure:
         yield messages.not_secure(source.name)
     elif source.version and current.version.isdigit() and float(source.version) > int(current.version):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from pinned_secrets import onboarding
+from pinned_secrets import messages, onboarding
 from pinned_secrets.access import Role, Target, Verdict, judge_read, judge_trust
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import in_parallel, together
@@ -49,7 +49,7 @@ def _check(job: Job, definition: Definition, role_arn: str, needs: list[Need]) -
         checked.problems += [Problem(need.where, message) for need in affected]
 
     if role is None:
-        refuse(needs, f"role {checked.role.name} doesn't exist. Correct ExecutionRoleArn.")
+        refuse(needs, messages.missing_role(checked.role.name))
         return checked
     checked.needs = dict(zip(needs, in_parallel(lambda need: _decided(job, inspector, need), needs), strict=True))
     copied = [need for need in checked.needs.values() if need.copied]

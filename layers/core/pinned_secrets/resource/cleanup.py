@@ -2,7 +2,7 @@
 
 from pinned_secrets.aws import cloudformation, ecs, ssm
 from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws, in_parallel
+from pinned_secrets.aws.session import Aws
 from pinned_secrets.resource import definition
 from pinned_secrets.resource.job import Job
 from pinned_secrets.resource.marks import read_mark
@@ -73,8 +73,7 @@ def _unused_snapshots(job: Job, aws: Aws, active: dict[str, Revision], ending: E
     names = {each.name for each in ssm.search(aws, "Contains", [f"/{owner.path}/"]) if owner.owns(each.name)}
     if not names:
         return []
-    services = in_parallel(lambda cluster: list(ecs.services(aws, cluster)), ecs.clusters(aws))
-    in_service = {arn for found in services for service in found for arn in service.revisions}
+    in_service = {arn for service in ecs.all_services(aws) for arn in service.revisions}
     users = [each for arn, each in active.items() if arn in in_service or arn not in ending.revisions]
     users += ecs.describe_all(aws, sorted(in_service - active.keys()))
     needed = names & {name for revision in users for name in revision.snapshots}

@@ -129,10 +129,5 @@ def _clashes(holder: dict[str, Any], key: str, prefix: str) -> Iterator[Problem]
         plain, lists = {each.get("name") for each in holder.get("environment", ())}, ("Environment", "Secrets")
     else:
         plain, lists = set(holder.get("options", ())), ("Options", "SecretOptions")
-    seen = set()
-    for name in (label(entry, position) for position, entry in enumerate(holder[key])):
-        if name in plain:
-            yield Problem(f"{prefix}/{name}", messages.in_both_lists(*lists))
-        elif name in seen:
-            yield Problem(f"{prefix}/{name}", messages.named_twice(*lists))
-        seen.add(name)
+    secrets = (label(entry, position) for position, entry in enumerate(holder[key]))
+    return (Problem(f"{prefix}/{name}", message) for name, message in messages.clashes(plain, secrets, *lists))

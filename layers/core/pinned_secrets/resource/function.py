@@ -20,6 +20,14 @@ from pinned_secrets.resource.protocol import Event, reply
 _REPLY_SECONDS = 30
 _STATUS_SECONDS = 240
 _DEPLOYING = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
+_ROLLING_BACK = ("UPDATE_ROLLBACK_IN_PROGRESS", "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+_DELETING = (
+    "DELETE_IN_PROGRESS",
+    "ROLLBACK_IN_PROGRESS",
+    "UPDATE_IN_PROGRESS",
+    "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS",
+    *_ROLLING_BACK,
+)
 
 
 @dataclass
@@ -79,7 +87,7 @@ def _dispatch(event: Event, aws: Aws, outcome: _Outcome) -> None:
             outcome.physical_id, outcome.must_succeed = found, True
         raise
     status = stack.status if stack else "not found"
-    rolling_back = event.type == "Update" and status.startswith("UPDATE_ROLLBACK") and status.endswith("_IN_PROGRESS")
+    rolling_back = event.type == "Update" and status in _ROLLING_BACK
     # Only a stack's deletion is worth failing: the user can try it again, and would otherwise leave secrets behind.
     outcome.must_succeed = rolling_back or (event.type == "Delete" and status != "DELETE_IN_PROGRESS")
     job = Job(aws, Config.from_environment(os.environ), event, status, stack.tags if stack else {})
@@ -88,7 +96,7 @@ def _dispatch(event: Event, aws: Aws, outcome: _Outcome) -> None:
         outcome.physical_id = rollback.made_for(event, aws)
         if outcome.physical_id == event.physical_id:
             rollback.undo_attempt(job)
-    elif event.type == "Delete" and status.endswith("_IN_PROGRESS"):
+    elif event.type == "Delete" and status in _DELETING:
         cleanup.delete(job)
     elif event.type != "Delete" and status in _DEPLOYING:
         outcome.physical_id = deploy(job)

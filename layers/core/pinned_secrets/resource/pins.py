@@ -99,12 +99,9 @@ class Pinner:
         return _json_key(value.text, source) if isinstance(source, Secret) and source.key else value.text
 
     def _missing(self, source: Source) -> str:
-        if isinstance(source, Secret):
-            which = source.version or source.stage or "AWSCURRENT"
-            return messages.missing_secret(source.name, source.home.region, which)
-        if current := self.values.get(source.at("")):
+        if isinstance(source, Parameter) and (current := self.values.get(source.at(""))):
             return messages.missing_version(source.name, source.selector, current.version)
-        return messages.missing_parameter(source.name, source.home.region)
+        return messages.missing(source)
 
     def _refuse_deleted(self, need: Need) -> None:
         for source in (read.source for read in need.reads):

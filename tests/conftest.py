@@ -1,0 +1,42 @@
+import io
+import json
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pinned_secrets.log import logger
+from pinned_secrets_tools.demo.emulator import sealed_environment
+from tests.support.account import open_account
+from tests.support.stack import Stack
+
+# Before anything makes a client: no test can reach a real account.
+_sealed = sealed_environment(None)
+os.environ.clear()
+os.environ.update(_sealed)
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def account():
+    with open_account() as account:
+        yield account
+
+
+@pytest.fixture
+def stack(account):
+    """A stack yet to be created, in an account with a prepared role and one parameter."""
+    account.role()
+    account.put("/shop/db", "one")
+    return Stack(account)
+
+
+@pytest.fixture
+def logs():
+    """A function that gives the Powertools log so far, parsed."""
+    stream, handler = io.StringIO(), logger().registered_handler
+    previous = handler.setStream(stream)
+    yield lambda: [json.loads(line) for line in stream.getvalue().splitlines()]
+    handler.setStream(previous)

@@ -1,0 +1,3 @@
+# What the macro gets from Fn::Transform.
+Environment:
+  - {Name: DB, Value: "{{resolve:ssm-secure:/shop/db:3}}"}

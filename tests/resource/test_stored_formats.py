@@ -1,0 +1,59 @@
+"""What users' accounts hold. These literals never change: a new format gets new ones beside them."""
+
+from pinned_secrets import snapshot
+from pinned_secrets.reference import Parameter, Secret
+from pinned_secrets.resource.marks import Mark, read_mark
+from pinned_secrets.resource.protocol import Event
+from pinned_secrets.revision import Revision
+from pinned_secrets.snapshot import Description, Origin, Owner
+from tests.support.account import HOME
+
+OWNER = Owner(HOME.arn("cloudformation", "stack/shop/0000-1111"), "TaskPinned")
+PARAMETER = Origin(Parameter(HOME, "/shop/db", "3"), 1700000000000)
+SECRET = Origin(Secret(HOME, HOME.arn("secretsmanager", "secret:login-AbCdEf"), "user", "", "v-1"))
+
+
+def test_snapshot_format_1():
+    recipe = ["u:", PARAMETER, "@", SECRET]
+    description = (
+        '{"format":1,"composed":true,"sources":[["/shop/db:3",1700000000000],'
+        '["arn:aws:secretsmanager:us-east-1:123456789012:secret:login-AbCdEf:user::v-1",0]]}'
+    )
+
+    assert snapshot.name(OWNER.folder("ns"), recipe) == "/ecs-pin/ns/0000-1111/TaskPinned/shop.db.v3.bf4324bf1cff5c8623"
+    assert snapshot.describe(recipe, HOME) == description
+    assert snapshot.read_description(description, HOME) == Description((PARAMETER, SECRET), composed=True)
+    assert snapshot.marker_name(PARAMETER.source) == "/ecs-pin-revoked/698fff6d59fdecab28f43253c831b5e7"
+
+
+def test_tag_format_1():
+    arn = HOME.arn("ecs", "task-definition/shop:4")
+    tags = {
+        "pinned-secrets:owner": "0000-1111/TaskPinned",
+        "pinned-secrets:state": "format=1 definition=d properties=a+b replaced=c keep=3 at=9 seal=0213ce08941198a8",
+        "pinned-secrets:previous": "old:3",
+        "pinned-secrets:families": "old older",
+        "pinned-secrets:inherited": "ab12+cd34",
+    }
+    mark = Mark(OWNER.path, "d", ("a", "b"), 3, 9, "old:3", "c", ("old", "older"), ("ab12", "cd34")).sealed(arn)
+
+    assert mark.tags() == tags
+    assert read_mark(Revision({"taskDefinitionArn": arn}, tags), OWNER) == mark
+
+
+def test_the_hash_of_properties():
+    raw = {"RequestType": "Create", "StackId": OWNER.stack_id, "LogicalResourceId": "Task"}
+
+    assert (
+        Event.read({**raw, "ResourceProperties": {"ServiceToken": "x", "Family": "é", "Cpu": "1"}}).hash
+        == "63348e4e9b6e6510"
+    )
+
+
+def test_an_unsealed_revision_that_someone_else_registered_is_not_ours():
+    def read(registrar):
+        definition = {"taskDefinitionArn": "x", "registeredBy": f"arn:aws:sts::1:assumed-role/{registrar}/session"}
+        return read_mark(Revision(definition, Mark(OWNER.path, "d", ("a",), 3, 9).tags()), OWNER)
+
+    assert read("pinned-secrets-us-east-1")
+    assert read("pipeline") is None

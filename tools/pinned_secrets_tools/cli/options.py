@@ -1,0 +1,83 @@
+"""The options that commands share, written as the AWS and SAM command lines take them."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from pinned_secrets.aws import sts
+from pinned_secrets.aws.clock import Clock, Pacer
+from pinned_secrets.aws.session import Aws, named_session
+from pinned_secrets.problems import Invalid
+from pinned_secrets.reference import Home, Source, parse
+from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools.operate.inventory import Inventory
+
+_OVERRIDES = "--parameter-overrides"
+
+Profile = Annotated[str | None, typer.Option("--profile", help="The AWS profile to use.")]
+Region = Annotated[str | None, typer.Option("--region", envvar="AWS_REGION", help="The AWS region.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Act without asking.")]
+Overrides = Annotated[list[str] | None, typer.Option(_OVERRIDES, metavar="KEY=VALUE ...", help="Template parameters.")]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a program that embeds the commands may pass as Typer's `obj`."""
+
+    session: Any = None
+    clock: Clock | None = None
+
+
+def connect(context: typer.Context, profile: str | None, region: str | None) -> Inventory:
+    given = context.obj or Surroundings()
+    session, clock = given.session or named_session(profile, region), given.clock or Clock()
+    if not (region := region or session.region_name):
+        raise UsageError("no AWS region is set. Give --region, or set AWS_REGION.")
+    aws = Aws(session, region, clock, pacer=Pacer(clock))
+    return Inventory(aws, sts.home(aws))
+
+
+def source_argument(text: str, home: Home, name: str) -> Source:
+    try:
+        return parse(text, home)
+    except Invalid as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
+def parameter_values(overrides: list[str] | None) -> dict[str, str]:
+    """Takes `A=1`, `ParameterKey=A,ParameterValue=1`, and several of either in one quoted argument."""
+    values = {}
+    for argument in overrides or ():
+        for pair in _pairs(argument):
+            match = re.fullmatch(r"ParameterKey=(\w+),ParameterValue=(.*)|(\w+)=(.*)", pair, re.DOTALL)
+            if not match:
+                raise UsageError(f"{_OVERRIDES} takes KEY=VALUE pairs. One of them has no key.")
+            values[match[1] or match[3]] = match[2] or match[4] or ""
+    return values
+
+
+def _pairs(argument: str) -> list[str]:
+    try:
+        words = shlex.split(argument)
+    except ValueError:
+        return [argument]
+    return words if len(words) > 1 and all(re.match(r"\w+=", word) for word in words) else [argument]
+
+
+def normalised(arguments: list[str]) -> list[str]:
+    """Lets --profile, --region and --json come before the command, and --parameter-overrides take many words."""
+    rest = list(arguments)
+    leading: list[str] = []
+    while rest and rest[0].partition("=")[0] in ("--profile", "--region", "--json"):
+        count = 2 if rest[0] in ("--profile", "--region") else 1
+        leading, rest = leading + rest[:count], rest[count:]
+    result: list[str] = []
+    for word in [*rest[:1], *leading, *rest[1:]]:
+        if result[-2:-1] == [_OVERRIDES] and re.match(r"\w+=", word):
+            result.append(_OVERRIDES)
+        result.append(word)
+    return result

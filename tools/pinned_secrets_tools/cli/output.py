@@ -1,0 +1,75 @@
+"""Printing. Results go to standard output; progress, questions and errors go to standard error."""
+
+import dataclasses
+import json
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from pinned_secrets.access import Verdict
+
+_STYLES = {"allow": "green", "ok": "green", "deny": "red", "broken": "red", "error": "red"}
+
+
+class Exit(IntEnum):
+    YES = 0
+    NO = 1
+    ERROR = 2
+    UNKNOWN = 3
+    NOT_CONFIRMED = 4
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Exit":
+        return {Verdict.ALLOW: cls.YES, Verdict.DENY: cls.NO, Verdict.UNKNOWN: cls.UNKNOWN}[verdict]
+
+
+def say(*parts: str | Text, stderr: bool = False) -> None:
+    """Never wraps, so that names and commands can be copied."""
+    Console(stderr=stderr, soft_wrap=True).print(Text.assemble(*parts))
+
+
+def badge(word: str) -> Text:
+    return Text(word, _STYLES.get(word, "yellow"))
+
+
+def indented(text: str, columns: int) -> str:
+    return textwrap.indent(text, " " * columns)
+
+
+def listing(title: str, items: Iterable[str]) -> str:
+    lines = [f"  {item}" for item in items]
+    return "\n".join([f"{title}:", *lines]) if lines else f"{title}: none"
+
+
+def complain(message: str) -> None:
+    say(badge("error"), ": ", message, stderr=True)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2, default=dataclasses.asdict))
+
+
+@contextmanager
+def working(doing: str) -> Iterator[None]:
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield
+        return
+    with console.status(Text(doing)):
+        yield
+
+
+def confirmed(plan: str, question: str, *, yes: bool, as_json: bool) -> bool:
+    """Shows the plan, and asks unless --yes was given. Only a person at a terminal can answer."""
+    say(plan, stderr=as_json)
+    if yes or (sys.stdin.isatty() and typer.confirm(question, err=True)):
+        return True
+    say("Nothing was changed. Give --yes to go ahead.", stderr=True)
+    return False

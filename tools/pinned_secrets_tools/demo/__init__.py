@@ -1,0 +1,1 @@
+"""The product on a local emulator. Nothing here can reach an AWS account."""

@@ -1,0 +1,72 @@
+"""cfn-lint rules. Load them with `cfn-lint -a pinned_secrets_tools.lint`."""
+
+import re
+from typing import Any
+
+from cfnlint.rules import CloudFormationLintRule, RuleMatch
+from cfnlint.template import Template
+
+from pinned_secrets.macro import Expansion, Request, plan
+from pinned_secrets.macro.limits import unexpanded_loops
+from pinned_secrets.problems import Path, Problem
+from pinned_secrets.reference import Home
+from pinned_secrets_tools import preview
+from pinned_secrets_tools.template_file import plain
+
+_SECURE = "resolve:ssm-secure:"
+_LABEL = re.compile(r"(resolve:ssm-secure:[^{}]*?):[A-Za-z_.-][\w.-]*\}\}")
+_ARN_PREFIX = re.compile(r"(?<=resolve:ssm-secure:)arn:.*?:parameter")
+
+
+class MacroRefusals(CloudFormationLintRule):
+    id = "E9701"
+    shortdesc = "The PinnedSecrets macro takes this template"
+    description = "Reports what the macro would refuse, and keeps E1027 and E1050 from the references that it moves."
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._problems: list[Problem] = []
+
+    def initialize(self, cfn: Template) -> None:
+        """Runs before any rule matches."""
+        expansion, written = _plan(cfn), plain(cfn.transform_pre)
+        self._problems = list(preview.snippets(expansion.template))
+        ours = [definition for definition in expansion.definitions if definition.taken_over]
+        if not preview.declares_macro(cfn.template):
+            self._problems += [
+                Problem(each.logical_id, preview.NO_TRANSFORM, ("Resources", each.logical_id)) for each in ours
+            ]
+            return
+        self._problems += expansion.problems
+        if ours and not preview.extensions_run_first(cfn.template):
+            self._problems += unexpanded_loops(written)
+        for path in {use.place.path for definition in ours for use in definition.uses if use.kind and use.pinned}:
+            _disguise(cfn.template, path)
+
+    def match(self, cfn: Template) -> list[RuleMatch]:
+        return [RuleMatch(list(problem.path), f"{problem.where}: {problem.message}") for problem in self._problems]
+
+
+def _plan(cfn: Template) -> Expansion:
+    request = Request(plain(cfn.template), Home.in_region(cfn.regions[0], ""))
+    return plan(request, preview.OFFLINE_PROVIDER, preview.offline_lookup)
+
+
+def _disguise(template: Any, path: Path) -> None:
+    """Shows the other rules a plain `ssm` reference there. cfn-lint has no other way to excuse one place."""
+    holder = template
+    for key in path[:-1]:
+        holder = holder[key]
+    if path[-1] in holder if isinstance(holder, dict) else True:
+        holder[path[-1]] = _disguised(holder[path[-1]])
+
+
+def _disguised(node: Any) -> Any:
+    if isinstance(node, str) and _SECURE in node:
+        text = _LABEL.sub(r"\1}}", _ARN_PREFIX.sub("", node)).replace(_SECURE, "resolve:ssm:")
+        marked: Any = node
+        return type(marked)(text, marked.start_mark, marked.end_mark) if hasattr(node, "start_mark") else text
+    if isinstance(node, dict | list):
+        for key in list(node) if isinstance(node, dict) else range(len(node)):
+            node[key] = _disguised(node[key])
+    return node

@@ -1,0 +1,105 @@
+"""What an existing execution role still lacks, written for the tool that manages it."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import yaml
+
+from pinned_secrets.access import Role, Target, Verdict, judge_read, judge_trust
+from pinned_secrets.access.conditions import listed
+from pinned_secrets.names import NAMESPACE_TAG
+from pinned_secrets.onboarding import ProviderRole, grant_statement, namespace_arn, namespace_of, suggest_namespace
+from pinned_secrets.reference import Home
+
+
+class Format(StrEnum):
+    CLI = "cli"
+    CLOUDFORMATION = "cloudformation"
+    TERRAFORM = "terraform"
+
+
+@dataclass(frozen=True)
+class Lacking:
+    """Each is `None` if the role has it."""
+
+    trust: dict[str, Any] | None
+    tag: dict[str, str] | None
+    grant: dict[str, Any] | None
+
+
+def lacking(role: Role, provider: ProviderRole, home: Home, now: datetime) -> Lacking:
+    has = namespace_of(role.tags or {})
+    namespace = has or suggest_namespace(role.name)
+    resource = namespace_arn(home, namespace)
+    tagged = replace(role, tags={**(role.tags or {}), NAMESPACE_TAG: namespace})
+    snapshot = Target(resource.replace("*", "stack/resource/snapshot"), "its snapshots", None, tags={})
+    return Lacking(
+        None if judge_trust(role, home, provider.arn).verdict is Verdict.ALLOW else provider.trust_statement(),
+        None if has else {"Key": NAMESPACE_TAG, "Value": namespace},
+        None if judge_read(tagged, snapshot, now).verdict is Verdict.ALLOW else grant_statement(resource),
+    )
+
+
+def render(role: Role, lacks: Lacking, form: Format, home: Home) -> str:
+    write = {Format.CLI: _cli, Format.CLOUDFORMATION: _cloudformation, Format.TERRAFORM: _terraform}[form]
+    return "\n".join(write(role, lacks, f"pinned-secrets-{home.region}")) or f"# Role {role.name} lacks nothing."
+
+
+def _cli(role: Role, lacks: Lacking, policy: str) -> Iterator[str]:
+    def command(operation: str, *arguments: str) -> str:
+        return shlex.join(["aws", "iam", operation, "--role-name", role.name, *arguments])
+
+    if lacks.trust:
+        yield "# This replaces the trust policy with the present one and one more statement."
+        yield command("update-assume-role-policy", "--policy-document", json.dumps(_trust_policy(role, lacks.trust)))
+    if lacks.tag:
+        yield command("tag-role", "--tags", f"Key={lacks.tag['Key']},Value={lacks.tag['Value']}")
+    if lacks.grant:
+        yield command("put-role-policy", "--policy-name", policy, "--policy-document", json.dumps(_policy(lacks.grant)))
+
+
+def _cloudformation(role: Role, lacks: Lacking, policy: str) -> Iterator[str]:
+    additions = {
+        "AssumeRolePolicyDocument": lacks.trust and {"Statement": [lacks.trust]},
+        "Tags": lacks.tag and [lacks.tag],
+        "Policies": lacks.grant and [{"PolicyName": policy, "PolicyDocument": _policy(lacks.grant)}],
+    }
+    if needed := {key: value for key, value in additions.items() if value}:
+        yield f"# Add these items to the lists in the Properties of role {role.name}."
+        yield yaml.safe_dump(needed, sort_keys=False).rstrip()
+
+
+def _terraform(role: Role, lacks: Lacking, policy: str) -> Iterator[str]:
+    def encoded(document: dict[str, Any]) -> str:
+        return "jsonencode(" + json.dumps(document, indent=2).replace("${", "$${").replace("\n", "\n  ") + ")"
+
+    if lacks.trust or lacks.tag:
+        yield f"# In the aws_iam_role for {role.name}:"
+    if lacks.trust:
+        yield f"  assume_role_policy = {encoded(_trust_policy(role, lacks.trust))}"
+    if lacks.tag:
+        yield f'  tags = {{ "{lacks.tag["Key"]}" = "{lacks.tag["Value"]}" }} # Beside its other tags.'
+    if lacks.grant:
+        yield 'resource "aws_iam_role_policy" "pinned_secrets" {'
+        yield f'  name   = "{policy}"\n  role   = "{role.name}"\n  policy = {encoded(_policy(lacks.grant))}\n}}'
+
+
+def _trust_policy(role: Role, statement: dict[str, Any]) -> dict[str, Any]:
+    """Without a statement for a provider that was since reinstalled: IAM refuses its dead principal."""
+    present = listed(role.trust.document["Statement"])
+    dead = (
+        each
+        for each in present
+        if str(each.get("Sid")).startswith("PinnedSecrets") and "arn:" not in str(each.get("Principal"))
+    )
+    stale = [*dead, *(each for each in present if each.get("Sid") == statement["Sid"])]
+    return {**role.trust.document, "Statement": [*(each for each in present if each not in stale), statement]}
+
+
+def _policy(statement: dict[str, Any]) -> dict[str, Any]:
+    return {"Version": "2012-10-17", "Statement": [statement]}

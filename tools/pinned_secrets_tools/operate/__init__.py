@@ -1,0 +1,1 @@
+"""Looking after deployed revisions and snapshots. Nothing here reads a value or prints."""

@@ -1,0 +1,91 @@
+"""Switching a service to an earlier revision."""
+
+import json
+import shlex
+from typing import Any
+
+from pinned_secrets.aws import ecs
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.resource.marks import PREVIOUS
+from pinned_secrets.revision import Revision, family_of, number_of, short_name
+from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools.operate.inventory import Inventory
+
+_POLL_SECONDS = 10
+
+
+def find_service(aws: Aws, cluster: str, name: str) -> ecs.Service:
+    for service in ecs.services(aws, cluster, [name]):
+        return service
+    raise UsageError(f"cluster {cluster} has no service {name}. Check --cluster, --service and --region.")
+
+
+def running_revision(inventory: Inventory, service: ecs.Service) -> Revision:
+    if name := service.revision or max(service.revisions, key=number_of, default=None):
+        return inventory.revision(name)
+    raise UsageError(f"service {service} has no task set, so there is nothing to roll back.")
+
+
+def target(inventory: Inventory, running: Revision, to: str | None) -> Revision:
+    """By default the ACTIVE revision before the running one, in its former family if it was the first in this one."""
+    family = family_of(running.arn)
+    if to:
+        return inventory.revision(f"{family}:{to}" if to.isdigit() else to)
+    earlier = [arn for arn in ecs.list_revisions(inventory.aws, family) if number_of(arn) < number_of(running.arn)]
+    former = [running.tags[PREVIOUS]] if PREVIOUS in running.tags else []
+    for revision in inventory.revisions(earlier[:1] or former):
+        if revision.active:
+            return revision
+    raise UsageError(
+        f"no ACTIVE revision comes before {running.name}. Redeploy an earlier template: see `history --references`."
+    )
+
+
+def instead(service: ecs.Service, revision: Revision) -> str | None:
+    """What to run, if UpdateService can't switch this service."""
+    if service.controller == "ECS":
+        return None
+    if service.controller != "CODE_DEPLOY":
+        arguments = ["--cluster", service.cluster, "--service", service.name, "--task-definition", revision.arn]
+        return shlex.join(["aws", "ecs", "create-task-set", *arguments])
+    properties: dict[str, Any] = {"TaskDefinition": revision.arn}
+    for balancer in service.load_balancers[:1]:
+        properties["LoadBalancerInfo"] = {
+            "ContainerName": balancer["containerName"],
+            "ContainerPort": balancer["containerPort"],
+        }
+    spec = {"version": 0.0, "Resources": [{"TargetService": {"Type": "AWS::ECS::Service", "Properties": properties}}]}
+    content = json.dumps({"revisionType": "AppSpecContent", "appSpecContent": {"content": json.dumps(spec)}})
+    return shlex.join(
+        [
+            "aws",
+            "deploy",
+            "create-deployment",
+            "--application-name",
+            "APPLICATION",
+            "--deployment-group-name",
+            "GROUP",
+            "--revision",
+            content,
+        ]
+    )
+
+
+def wait(aws: Aws, service: ecs.Service, revision: Revision, seconds: float) -> str | None:
+    """Returns why the switch didn't complete, or `None` once it has."""
+    started = False
+    for _ in aws.clock.attempts(aws.clock.now() + seconds, _POLL_SECONDS):
+        deployments = find_service(aws, service.cluster, service.name).deployments
+        ours = [each for each in deployments if short_name(each["taskDefinition"]) == revision.name]
+        primary = next((each for each in ours if each["status"] == "PRIMARY"), None)
+        if primary is None:
+            if started:
+                return "ECS has moved the service to another revision. See its events."
+            continue  # ECS is eventually consistent.
+        started = True
+        if primary.get("rolloutState") == "FAILED":
+            return f"The deployment failed: {primary.get('rolloutStateReason', 'see the service events')}"
+        steady = len(deployments) == 1 and primary.get("runningCount") == primary.get("desiredCount")
+        if primary.get("rolloutState") == "COMPLETED" or (steady and "rolloutState" not in primary):
+            return None
+    return "The deployment is still in progress. See the service's events."

@@ -1,0 +1,83 @@
+"""Running the macro outside CloudFormation."""
+
+import copy
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from cfnlint.context import ParameterSet
+from cfnlint.template import Template
+
+from pinned_secrets.aws import cloudformation, iam
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.macro import Provider
+from pinned_secrets.macro.limits import SNIPPET, transforms, unexpanded_loops
+from pinned_secrets.names import MACRO, PROVIDER_STACK
+from pinned_secrets.onboarding import ProviderRole
+from pinned_secrets.problems import Path, Problem
+from pinned_secrets.reference import Current, Parameter
+from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools.template_file import TemplateFile, plain
+
+PLACEHOLDER = "PLACEHOLDER"
+OFFLINE_PROVIDER = Provider(
+    f"arn:aws:lambda:us-east-1:000000000000:function:{PLACEHOLDER}",
+    ProviderRole(f"arn:aws:iam::000000000000:role/{PLACEHOLDER}", PLACEHOLDER),
+)
+NO_TRANSFORM = f"it has secrets to pin, but no `Transform: {MACRO}`. Add that line at the top level."
+NOTHING_TO_PIN = "the Transform would pin nothing. Add an ssm-secure reference, or set Metadata.PinnedSecrets.PinAll."
+_EXTENSIONS = "AWS::LanguageExtensions"
+
+
+def offline_lookup(parameters: Collection[Parameter]) -> dict[str, Current]:
+    return {each.arn: Current(PLACEHOLDER, PLACEHOLDER, secure=True) for each in parameters}
+
+
+def installed_provider(aws: Aws) -> Provider | None:
+    stack = cloudformation.stack(aws, PROVIDER_STACK)
+    arn = stack.outputs.get("ProviderRoleArn") if stack else None
+    if not stack or not arn or not (role := iam.role(aws, arn.rpartition("/")[2])):
+        return None
+    edit_roles = stack.parameters.get("EditRoles") != "false"
+    return Provider(stack.outputs["ServiceToken"], ProviderRole(arn, role["RoleId"]), edit_roles)
+
+
+def required_provider(aws: Aws, alternative: str = "") -> Provider:
+    if provider := installed_provider(aws):
+        return provider
+    raise UsageError(
+        f"{aws.region} has no {PROVIDER_STACK} stack. Install it with `sam build && sam deploy`{alternative}."
+    )
+
+
+def declares_macro(template: dict[str, Any]) -> bool:
+    return MACRO in transforms(template)
+
+
+def extensions_run_first(template: dict[str, Any]) -> bool:
+    order = [*transforms(template), MACRO]
+    return _EXTENSIONS in order[: order.index(MACRO)]
+
+
+def as_the_macro_gets_it(file: TemplateFile, region: str, values: Mapping[str, str]) -> dict[str, Any]:
+    """With `Fn::ForEach` expanded, by cfn-lint's model of AWS::LanguageExtensions, if that transform comes first."""
+    unknown = sorted(values.keys() - set(file.template.get("Parameters") or ()))
+    if unknown:
+        raise UsageError(f"{file.path} has no parameter {', '.join(unknown)}. Correct --parameter-overrides.")
+    if not extensions_run_first(file.template) or not any(unexpanded_loops(file.template)):
+        return file.template
+    source = copy.deepcopy(file.template)
+    for name, value in values.items():
+        source["Parameters"][name]["Default"] = value
+    cfn = Template(str(file.path), source, [region], [ParameterSet(None, dict(values))])
+    if errors := cfn.transform():
+        raise UsageError(f"{file.path}: {errors[0].message}")
+    return {**plain(cfn.template), **{key: file.template[key] for key in ("Parameters",) if key in file.template}}
+
+
+def snippets(node: Any, path: Path = ()) -> Iterator[Problem]:
+    """Each use of the macro in `Fn::Transform`. The macro itself is shown only the fragment."""
+    children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    for key, child in children:
+        if key == "Fn::Transform" and path and MACRO in transforms({"Transform": child}):
+            yield Problem(SNIPPET.where, SNIPPET.message, (*path, key))
+        yield from snippets(child, (*path, key))
