@@ -98,6 +98,18 @@ class Account:
             self.allow(name, grant_statement(namespace_arn(HOME, namespace)), policy_name="snapshots")
         return made["Role"]["Arn"]
 
+    def install_provider(self):
+        """As the command line finds it."""
+        self.iam.create_role(
+            RoleName=provider.ROLE_ARN.rpartition("/")[2], AssumeRolePolicyDocument=json.dumps(policy(ECS_TRUST))
+        )
+        outputs = {"ServiceToken": provider.SERVICE_TOKEN, "ProviderRoleArn": provider.ROLE_ARN}
+        description = {
+            "StackStatus": "CREATE_COMPLETE",
+            "Outputs": [{"OutputKey": key, "OutputValue": value} for key, value in outputs.items()],
+        }
+        self.stacks["pinned-secrets"] = SimpleNamespace(description=lambda: description)
+
     def allow(self, role, *statements, policy_name="secrets"):
         self.iam.put_role_policy(RoleName=role, PolicyName=policy_name, PolicyDocument=json.dumps(policy(*statements)))
 

@@ -1,6 +1,7 @@
 """Why a decision went as it did, and the smallest change that mends it."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -92,7 +93,7 @@ def _resource_miss(written: str, request: Request) -> str | None:
     guesses = {
         "which has a doubled slash": written.replace("//", "/"),
         "which lacks the slash after `parameter`": written.replace(":parameter", ":parameter/", 1),
-        "which has `secret/` for `secret:`": written.replace(":secret/", ":secret:", 1) + "*",
+        "which has `secret/` for `secret:`": re.sub(r":secret/(.*)", r":secret:\1*", written),
         "which lacks the secret's six-character suffix: end it with -??????": written + "-??????",
         "which covers nothing beneath it: end it with /*": written.rstrip("/") + "/*",
         f"but the region is {actual[3]}": ":".join([*fields[:3], actual[3], *fields[4:]]),

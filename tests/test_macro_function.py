@@ -1,0 +1,43 @@
+import pytest
+
+from pinned_secrets import macro_function
+from tests.support.macro import template_with
+
+
+def invoke(account, value):
+    fragment = template_with({"Environment": [{"Name": "DB", "Value": value}]})
+    event = {"region": "us-east-1", "accountId": "123456789012", "requestId": "r1", "fragment": fragment, "params": {}}
+    reply = macro_function.handle(event, None, session=account.session, clock=account.clock)
+    assert reply["requestId"] == "r1"
+    return reply
+
+
+@pytest.mark.parametrize(("stored", "written"), [("/shop/db", "/shop/db"), ("flat", "/flat"), ("/flat", "flat")])
+def test_it_pins_the_current_version_from_metadata_alone(account, stored, written):
+    for value in ("one", "two"):
+        account.put(stored, value)
+
+    reply = invoke(account, f"{{{{resolve:ssm-secure:{written}}}}}")
+
+    (secret,) = reply["fragment"]["Resources"]["TaskPinned"]["Properties"]["ContainerDefinitions"][0]["Secrets"]
+    assert (reply["status"], secret["ValueFrom"]) == ("success", f"{written}:2")
+    assert [call.action for call in account.calls] == ["ssm:DescribeParameters"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        (None, "parameter /nope doesn't exist"),
+        ("refusal", "ssm:DescribeParameters failed"),
+        (KeyError("canary"), "unexpected KeyError"),
+    ],
+)
+def test_a_failure_is_an_answer_and_never_an_exception(account, logs, fault, expected):
+    if fault:
+        account.fail("ssm:DescribeParameters", None if fault == "refusal" else fault)
+
+    reply = invoke(account, "{{resolve:ssm-secure:/nope}}")
+
+    assert reply["status"] == "failure"
+    assert expected in reply["errorMessage"]
+    assert "canary" not in f"{reply} {logs()}"

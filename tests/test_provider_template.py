@@ -1,0 +1,149 @@
+"""The provider's own policies, judged by the product's analysis and against the calls that it really makes."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from pinned_secrets.access import Key, Policy, Role, Target, Verdict, judge_read
+from pinned_secrets.access.conditions import listed
+from pinned_secrets.access.decision import Decision
+from pinned_secrets.access.request import Request, decrypt
+from pinned_secrets.onboarding import grant_statement, namespace_arn
+from tests.support import provider
+from tests.support.account import HOME, READ_ALL, policy
+from tests.support.stack import Stack, task
+from tests.test_macro_function import invoke
+
+NOW = datetime.now(UTC)
+KEY = Key("key", HOME.arn("kms", "key/1"), policy=Policy("the key policy", provider.key_policy()), grants=())
+SNAPSHOT = Target(HOME.arn("ssm", "parameter/ecs-pin/shop/uuid/Task/db.v1.abc"), "a snapshot", KEY, tags={})
+EVERYTHING = Policy("admin", policy({"Effect": "Allow", "Action": "*", "Resource": "*"}))
+CHECKED_ON_ITS_BEHALF = {
+    "iam:PassRole",
+    "kms:Encrypt",
+    "kms:GenerateDataKey",
+    "logs:CreateLogStream",
+    "logs:PutLogEvents",
+}
+
+
+def allowed_actions(role):
+    statements = (
+        each for document in role.policies for each in document.document["Statement"] if each["Effect"] == "Allow"
+    )
+    return {action for statement in statements for action in listed(statement["Action"])}
+
+
+def permitted(role, action, resource, key_policy=None, **context):
+    context = {key.replace("_", ":").lower(): (value,) for key, value in context.items()}
+    return Decision(role, Request(action, resource, {"aws:principalarn": (role.arn,), **context}), key_policy).permitted
+
+
+def resources(call):
+    given = call.parameters
+    if call.action in ("ssm:PutParameter", "ssm:DeleteParameters"):
+        return [HOME.arn("ssm", f"parameter{name}") for name in given.get("Names") or [given["Name"]]]
+    if "family" in given:
+        return [HOME.arn("ecs", f"task-definition/{given['family']}:1")]
+    return [given.get("resourceArn") or given.get("StackName") or HOME.arn("any", "resource")]
+
+
+def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):
+    tests_tags = {**READ_ALL, "Condition": {"Null": {"aws:ResourceTag/a": "true", "kms:ResourceAliases": "true"}}}
+    account.role("exec", READ_ALL, tests_tags)
+    managed = account.iam.create_policy(PolicyName="m", PolicyDocument=json.dumps(policy(READ_ALL)))["Policy"]["Arn"]
+    account.iam.attach_role_policy(RoleName="exec", PolicyArn=managed)
+    account.put("/shop/db", "one")
+    secrets = {"DB": "/shop/db:1", "LOGIN": account.secret("login", "x")}
+    stack = Stack(account)
+    account.service("unrelated", Stack(account).deploy(task({}, Family="x")))
+    stack.deploy(task(secrets, Tags=[{"Key": "a", "Value": "1"}]))
+    stack.deploy(task(secrets))
+    stack.delete()
+
+    role = provider.role("ProviderRole", account.key_arn)
+    # The execution role's trust policy is what allows sts:AssumeRole.
+    own = [call for call in account.calls if not call.as_role and call.action != "sts:AssumeRole"]
+    for call in own:
+        overwrite = str(call.parameters.get("Overwrite")).lower()
+        for resource in resources(call):
+            key_policy = KEY.policy if call.action.startswith("kms:") else None
+            assert permitted(role, call.action, resource, key_policy, ssm_Overwrite=overwrite), call
+    assert allowed_actions(role) == {call.action for call in own} | CHECKED_ON_ITS_BEHALF
+
+
+def test_the_macros_role_allows_the_calls_it_makes_and_no_others(account):
+    invoke(account, "{{resolve:ssm-secure:/a}}")
+
+    used = {call.action for call in account.calls}
+    assert allowed_actions(provider.role("MacroRole")) == used | {"logs:CreateLogStream", "logs:PutLogEvents"}
+
+
+def test_network_rights_come_only_with_subnets():
+    extra = allowed_actions(provider.role("MacroRole", SubnetIds="subnet-1")) - allowed_actions(
+        provider.role("MacroRole")
+    )
+
+    assert {action.partition(":")[0] for action in extra} == {"ec2"}
+
+
+@pytest.mark.parametrize("name", ["ProviderRole", "MacroRole"])
+def test_our_roles_read_no_secret_even_if_given_every_right(name):
+    role = provider.role(name, KEY.arn)
+    role = Role(role.arn, role.trust, (*role.policies, EVERYTHING), tags={"pinned-secrets": "shop"})
+    managed = Key("alias/aws/x", HOME.arn("kms", "key/2"), aws_managed=True)
+    targets = [
+        SNAPSHOT,
+        *(
+            Target(HOME.arn(*arn), "", managed)
+            for arn in (("ssm", "parameter/a"), ("secretsmanager", "secret:a-AbCdEf"))
+        ),
+    ]
+
+    for target in targets:
+        assert judge_read(role, target, NOW).verdict is Verdict.DENY
+        assert Decision(role, decrypt(role, target, target.key, NOW), EVERYTHING).permitted is False
+    for action in ("GetParameter", "GetParametersByPath", "GetParameterHistory"):
+        assert permitted(role, f"ssm:{action}", SNAPSHOT.arn) is False
+
+
+def test_the_provider_encrypts_and_never_overwrites_or_lifts_a_revocation():
+    role, via = provider.role("ProviderRole", KEY.arn), {"kms_ViaService": "ssm.us-east-1.amazonaws.com"}
+
+    assert permitted(role, "kms:Encrypt", KEY.arn, KEY.policy, **via)
+    assert permitted(role, "ssm:PutParameter", SNAPSHOT.arn, ssm_Overwrite="true") is False
+    assert permitted(role, "ssm:DeleteParameters", HOME.arn("ssm", "parameter/ecs-pin-revoked/x")) is False
+
+
+def test_only_the_allowed_roles_can_be_passed():
+    role = provider.role("ProviderRole", KEY.arn, AllowedRoles="arn:aws:iam::*:role/ecs/*")
+
+    def passes(name, service="ecs-tasks"):
+        return permitted(role, "iam:PassRole", HOME.role_arn(name), iam_PassedToService=f"{service}.amazonaws.com")
+
+    assert [passes("ecs/exec"), passes("admin"), passes("ecs/exec", "lambda")] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("rights", "namespace", "verdict"),
+    [
+        (Policy("grant", policy(grant_statement(namespace_arn(HOME, "shop")))), "shop", Verdict.ALLOW),
+        (EVERYTHING, None, Verdict.DENY),
+        (EVERYTHING, "billing", Verdict.DENY),
+        (EVERYTHING, "sho", Verdict.DENY),
+    ],
+)
+def test_a_snapshot_opens_only_for_its_own_namespace(rights, namespace, verdict):
+    role = Role(
+        HOME.role_arn("r"), Policy("", None), (rights,), tags={"pinned-secrets": namespace} if namespace else {}
+    )
+
+    assert judge_read(role, SNAPSHOT, NOW).verdict is verdict
+
+
+@pytest.mark.parametrize("action", ["kms:CreateGrant", "kms:ReEncryptFrom", "kms:Encrypt"])
+def test_an_administrator_cant_use_the_key_another_way(action):
+    assert (
+        permitted(Role(HOME.role_arn("admin"), Policy("", None), (EVERYTHING,)), action, KEY.arn, KEY.policy) is False
+    )

@@ -1,0 +1,71 @@
+import json
+import subprocess
+
+import pytest
+
+from tests.macro.test_cases import CASES
+from tests.support import ROOT, tool
+
+TRANSFORM = "Transform: PinnedSecrets\n"
+EXAMPLE = (ROOT / "examples/fargate-service.yaml").read_text()
+REFERENCE = "{{resolve:ssm-secure:/shop/prod/api-key:1}}"
+
+
+def case(name):
+    return (CASES / f"{name}.in.yaml").read_text().replace(
+        "- Name: web\n", "- Name: web\n          Image: web\n"
+    ) + TRANSFORM
+
+
+TEMPLATES = {
+    **{
+        name: (case(name), set())
+        for name in ("literal", "sub", "join", "mapping", "conditions", "log-options", "value-from")
+    },
+    "label": (EXAMPLE.replace("api-key:1", "api-key:live"), set()),
+    "no transform": (EXAMPLE.replace(TRANSFORM, ""), {"E1027", "E9701"}),
+    "no transform, ValueFrom": (case("value-from").replace(TRANSFORM, ""), {"E9701"}),
+    "disabled": (EXAMPLE + "Metadata: {PinnedSecrets: {Enabled: false}}\n", {"E1027"}),
+    "another resource": (EXAMPLE.replace("ClusterName: shop", f'ClusterName: "{REFERENCE}"'), {"E1027"}),
+    "command": (
+        EXAMPLE.replace("Image: !Ref Image", f'Image: !Ref Image\n          Command: ["{REFERENCE}"]'),
+        {"E1027", "E9701"},
+    ),
+    "setting": (EXAMPLE + "Metadata: {PinnedSecrets: {Nope: 1}}\n", {"E9701"}),
+    "snippet": (EXAMPLE.replace("ClusterName: shop", "Fn::Transform: {Name: PinnedSecrets}"), {"E9701"}),
+    "native mistake": (EXAMPLE.replace("NetworkMode", "NetworkMod"), {"E3002", "E3052"}),
+    "wrong order": (
+        EXAMPLE.replace(TRANSFORM, "Transform: [PinnedSecrets, AWS::LanguageExtensions]\n")
+        + "  Fn::ForEach::Names: [Name, [A], {'Out${Name}': {Value: x}}]\n",
+        {"E9701"},
+    ),
+}
+
+
+def lint(*paths):
+    command = [tool("dev", "cfn-lint"), "-a", "pinned_secrets_tools.lint", "--format", "json", "--", *paths]
+    return json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
+
+
+@pytest.fixture(scope="module")
+def findings(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lint")
+    for name, (text, _) in TEMPLATES.items():
+        (folder / f"{name}.yaml").write_text(text)
+    found = [each for each in lint(*folder.iterdir()) if each["Level"] == "Error"]
+    return {name: [each for each in found if each["Filename"].endswith(f"/{name}.yaml")] for name in TEMPLATES}
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_the_rules_that_fire(findings, name):
+    assert {each["Rule"]["Id"] for each in findings[name]} == TEMPLATES[name][1], findings[name]
+
+
+def test_a_refusal_has_its_line(findings):
+    lines = TEMPLATES["command"][0].splitlines()
+
+    assert all("Command" in lines[each["Location"]["Start"]["LineNumber"] - 1] for each in findings["command"])
+
+
+def test_the_examples_and_the_provider_are_clean():
+    assert lint(ROOT / "template.yaml", *(ROOT / "examples").glob("*.yaml")) == []
