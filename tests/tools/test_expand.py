@@ -87,7 +87,8 @@ BROKEN = {
     "oversized": ("#" * 5_000_000, "limit of 1 MB"),
     "aliases": (BOMB, "with any aliases expanded"),
     "recursive alias": ("Resources: &a\n  A: *a\n", ":2: with any aliases expanded"),
-    "deep": ("Resources: " + "[" * 100_000, "100 levels deep"),
+    "deep": ("Resources: " + "[" * 200 + "]" * 200, "100 levels deep"),
+    "endlessly deep": ("Resources: " + "[" * 100_000, ":1: "),
 }
 
 

@@ -22,6 +22,13 @@ TEMPLATES = {
         name: (case(name), set())
         for name in ("literal", "sub", "join", "mapping", "conditions", "log-options", "value-from")
     },
+    "mapping read elsewhere": (
+        case("mapping").replace(
+            "Resources:",
+            "Resources:\n  Queue: {Type: AWS::SQS::Queue, Properties: {QueueName: !FindInMap [Db, prod, Password]}}",
+        ),
+        {"E1027"},
+    ),
     "label": (EXAMPLE.replace("api-key:1", "api-key:live"), set()),
     "no transform": (EXAMPLE.replace(TRANSFORM, ""), {"E1027", "E9701"}),
     "no transform, ValueFrom": (case("value-from").replace(TRANSFORM, ""), {"E9701"}),
@@ -33,7 +40,7 @@ TEMPLATES = {
     ),
     "setting": (EXAMPLE + "Metadata: {PinnedSecrets: {Nope: 1}}\n", {"E9701"}),
     "snippet": (EXAMPLE.replace("ClusterName: shop", "Fn::Transform: {Name: PinnedSecrets}"), {"E9701"}),
-    "native mistake": (EXAMPLE.replace("NetworkMode", "NetworkMod"), {"E3002", "E3052"}),
+    "native mistake": (EXAMPLE.replace("NetworkMode", "NetworkMod"), {"E3002", "E3048"}),
     "wrong order": (
         EXAMPLE.replace(TRANSFORM, "Transform: [PinnedSecrets, AWS::LanguageExtensions]\n")
         + "  Fn::ForEach::Names: [Name, [A], {'Out${Name}': {Value: x}}]\n",

@@ -1,13 +1,16 @@
 """cfn-lint rules. Load them with `cfn-lint -a pinned_secrets_tools.lint`."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
 from pinned_secrets.macro import Expansion, Request, plan
+from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.limits import unexpanded_loops
+from pinned_secrets.macro.scope import literal
 from pinned_secrets.problems import Path, Problem
 from pinned_secrets.reference import Home
 from pinned_secrets_tools import preview
@@ -29,18 +32,19 @@ class MacroRefusals(CloudFormationLintRule):
 
     def initialize(self, cfn: Template) -> None:
         """Runs before any rule matches."""
-        expansion, written = _plan(cfn), plain(cfn.transform_pre)
+        expansion, written = _plan(cfn), {"Transform": plain(cfn.transform_pre["Transform"])}
         self._problems = list(preview.snippets(expansion.template))
         ours = [definition for definition in expansion.definitions if definition.taken_over]
-        if not preview.declares_macro(cfn.template):
+        if not preview.declares_macro(written):
             self._problems += [
                 Problem(each.logical_id, preview.NO_TRANSFORM, ("Resources", each.logical_id)) for each in ours
             ]
             return
         self._problems += expansion.problems
-        if ours and not preview.extensions_run_first(cfn.template):
-            self._problems += unexpanded_loops(written)
-        for path in {use.place.path for definition in ours for use in definition.uses if use.kind and use.pinned}:
+        if ours and not preview.extensions_run_first(written):  # cfn-lint has expanded them, whatever the order.
+            self._problems += unexpanded_loops({found[0]: found[-2] for found in cfn.transform_pre["Fn::ForEach"]})
+        moved = {use.place.path for definition in ours for use in definition.uses if use.kind and use.pinned}
+        for path in [*moved, *_entries_read_only_at(moved, cfn)]:
             _disguise(cfn.template, path)
 
     def match(self, cfn: Template) -> list[RuleMatch]:
@@ -50,6 +54,21 @@ class MacroRefusals(CloudFormationLintRule):
 def _plan(cfn: Template) -> Expansion:
     request = Request(plain(cfn.template), Home.in_region(cfn.regions[0], ""))
     return plan(request, preview.OFFLINE_PROVIDER, preview.offline_lookup)
+
+
+def _entries_read_only_at(places: set[Path], cfn: Template) -> Iterator[Path]:
+    """The entries of `Mappings` that no `Fn::FindInMap` anywhere else can select."""
+    others = [
+        keys
+        for *path, keys in cfn.search_deep_keys("Fn::FindInMap")
+        if isinstance(keys, list) and not any(tuple(path[: len(place)]) == place for place in places)
+    ]
+    mappings = section(cfn.template, "Mappings") if places else {}
+    for name in mappings:
+        for top in section(mappings, name):
+            for entry in ((name, top, second) for second in section(mappings[name], top)):
+                if not any(all(literal(a) in (None, b) for a, b in zip(keys, entry, strict=False)) for keys in others):
+                    yield ("Mappings", *entry)
 
 
 def _disguise(template: Any, path: Path) -> None:

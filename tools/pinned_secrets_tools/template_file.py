@@ -3,6 +3,7 @@
 import codecs
 import json
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from pinned_secrets_tools.errors import UsageError
 
 _MAX_FILE_BYTES = 4 * MAX_BYTES
 """CloudFormation's limit in the widest encoding."""
+_PLACE = re.compile(r' in "<unicode string>", line (\d+), column \d+')
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -60,7 +62,9 @@ def read(path: Path) -> TemplateFile:
     logging.getLogger("cfnlint").setLevel(logging.CRITICAL)
     marked, errors = decode_str(text)
     if errors:
-        raise UsageError(f"{path}:{errors[0].linenumber}: {' '.join(errors[0].message.split())}")
+        message = " ".join(errors[0].message.split())
+        place = _PLACE.search(message)  # For some errors, cfn-lint has the line only in the message.
+        raise UsageError(f"{path}:{place[1] if place else errors[0].linenumber}: {_PLACE.sub('', message)}")
     if not isinstance(marked, dict) or not isinstance(marked.get("Resources"), dict):
         raise UsageError(f"{path}:1: this is no CloudFormation template: it has no Resources section.")
     template = plain(marked)
