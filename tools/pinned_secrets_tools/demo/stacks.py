@@ -34,13 +34,14 @@ class Stack:
         self._aws, self._poll_seconds = aws, poll_seconds
         self._seen: set[str] = set()
 
-    def deploy(self, template: dict[str, Any], parameters: Mapping[str, str] | None = None) -> Outcome:
+    def deploy(self, template: dict[str, Any], parameters: Mapping[str, str] | None = None, **options: Any) -> Outcome:
         self.id = self._aws.call(
             "cloudformation:UpdateStack" if self.id else "cloudformation:CreateStack",
             StackName=self.name,
             TemplateBody=json.dumps(template),
             Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in (parameters or {}).items()],
             Capabilities=_CAPABILITIES,
+            **options,
         )["StackId"]
         return self.settled()
 
@@ -57,9 +58,8 @@ class Stack:
         events = self._aws.pages("cloudformation:DescribeStackEvents", "StackEvents", StackName=self.id)
         new = [event for event in events if event["EventId"] not in self._seen]
         self._seen.update(event["EventId"] for event in new)
-        failures = [
-            event.get("ResourceStatusReason", "") for event in new if event["ResourceStatus"].endswith("_FAILED")
-        ]
+        failed = (event for event in new if event["ResourceStatus"].endswith(("_FAILED", "ROLLBACK_IN_PROGRESS")))
+        failures = [event["ResourceStatusReason"] for event in failed if event.get("ResourceStatusReason")]
         outputs = {each["OutputKey"]: each["OutputValue"] for each in stack.get("Outputs", ())}
         return Outcome(stack["StackStatus"], outputs, failures[-1] if failures else "")
 

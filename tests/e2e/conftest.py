@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+from pinned_secrets.aws.clock import Clock
+from pinned_secrets.aws.session import Aws, named_session
+from pinned_secrets_tools.demo.emulator import REGION, emulator
+from tests.support import tool
+
+
+@pytest.fixture(scope="module")
+def aws():
+    """An account in ministack, for one file's tests."""
+    with emulator(tool("demo", "python")):
+        os.environ["SAM_CLI_POLL_DELAY"] = "0.2"
+        yield Aws(named_session(None, REGION), REGION, Clock())

@@ -1,0 +1,54 @@
+"""Steps that tests take in an emulated account."""
+
+import json
+
+from pinned_secrets.aws import ssm
+from pinned_secrets.names import SNAPSHOT_ROOT
+from tests.support.account import ECS_TRUST, READ_ALL, open_inbox, policy
+
+
+def put(aws, name, value):
+    return aws.call("ssm:PutParameter", Name=name, Value=value, Type="SecureString", Overwrite=True)["Version"]
+
+
+def snapshots(aws, stack_id):
+    return sorted(name for name in ssm.times(aws, SNAPSHOT_ROOT) if stack_id.rpartition("/")[2] in name)
+
+
+def onboarded_role(aws, name, provider_role):
+    """It may read everything."""
+    role = aws.call(
+        "iam:CreateRole",
+        RoleName=name,
+        AssumeRolePolicyDocument=json.dumps(policy(ECS_TRUST, provider_role.trust_statement())),
+        Tags=[{"Key": "pinned-secrets", "Value": name}],
+    )
+    aws.call("iam:PutRolePolicy", RoleName=name, PolicyName="secrets", PolicyDocument=json.dumps(policy(READ_ALL)))
+    return role["Role"]["Arn"]
+
+
+def create_through(runtime, aws, properties):
+    """Sends a function under awslambdaric a Create, from a stack that stays in progress. Returns its reply."""
+    waiting = {
+        "Handle": {"Type": "AWS::CloudFormation::WaitConditionHandle"},
+        "Wait": {
+            "Type": "AWS::CloudFormation::WaitCondition",
+            "Properties": {"Handle": {"Ref": "Handle"}, "Timeout": "900"},
+        },
+    }
+    stack = aws.call("cloudformation:CreateStack", StackName="waiting", TemplateBody=json.dumps({"Resources": waiting}))
+    with open_inbox() as inbox:
+        runtime.invoke(create_event(stack["StackId"], properties, inbox.url))
+        (body,) = inbox.replies["/"]
+    return json.loads(body)
+
+
+def create_event(stack_id, properties, url):
+    return {
+        "RequestType": "Create",
+        "RequestId": "request",
+        "StackId": stack_id,
+        "LogicalResourceId": "Task",
+        "ResourceProperties": properties,
+        "ResponseURL": url,
+    }
