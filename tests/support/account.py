@@ -24,6 +24,7 @@ from pinned_secrets_tools.cli import app
 from pinned_secrets_tools.cli.options import Surroundings
 from pinned_secrets_tools.demo import agent
 from tests.support import provider
+from tests.support.docs import documented_rights
 
 HOME = provider.HOME
 ECS_TRUST = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.com"}, "Action": "sts:AssumeRole"}
@@ -180,12 +181,12 @@ class Account:
         return sum(call.action == action and "NextToken" not in call.parameters for call in self.calls)
 
     def cli(self, *arguments, **more):
+        """The command may make only the calls that the docs say it needs, and none of those reads a value."""
+        earlier = len(self.calls)
         result = CliRunner().invoke(
             app, [*map(str, arguments)], obj=Surroundings(self.session, self.clock), catch_exceptions=False, **more
         )
-        assert not any(
-            call.action.endswith(("GetParameters", "GetSecretValue")) and not call.as_role for call in self.calls
-        )
+        assert {call.action for call in self.calls[earlier:]} <= documented_rights(arguments)
         return result
 
     def _note_parameters(self, params, context, **_):
