@@ -1,0 +1,48 @@
+"""Prints a table, and exits with 1 if a target is missed."""
+
+import argparse
+import os
+import platform
+import sys
+
+from benchmarks import deploys, functions, macro
+from benchmarks.simulator import KEY_ARN, PROVIDER_ROLE
+from pinned_secrets.log import logger
+from pinned_secrets_tools.demo.emulator import sealed_environment
+from tests.support import provider
+
+BENCHMARKS = {
+    each.__name__: each
+    for each in (
+        deploys.calls,
+        deploys.latency,
+        deploys.limits,
+        deploys.crowd,
+        macro.macro,
+        functions.start,
+        functions.memory,
+    )
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
+    names = parser.parse_args().only
+    environment = sealed_environment(None) | provider.environment(PROVIDER_ROLE, KEY_ARN)
+    os.environ.clear()
+    os.environ.update(environment)
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print("| What | Measured | Target | Detail |\n|---|---|---|---|")
+    missed = False
+    with open(os.devnull, "w") as discarded:
+        logger().registered_handler.setStream(discarded)
+        for name in names:
+            for figure in BENCHMARKS[name]():
+                print(figure, flush=True)
+                missed |= figure.missed
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,92 @@
+"""The custom resource's calls and time, from the event to the reply."""
+
+import itertools
+import json
+import math
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+from benchmarks.figures import Figure, medians, ratio, timed
+from benchmarks.simulator import HOME, FastClock, Simulator
+from pinned_secrets.aws.clock import RATE_LIMITS, Clock
+from pinned_secrets.resource.function import handle
+from tests.support.account import open_inbox
+from tests.support.emulated import create_event
+from tests.support.stack import task
+
+LATENCY = 0.03
+_TIMEOUT = 900
+_WRITES_A_SECOND = RATE_LIMITS["ssm:PutParameter"][1]
+
+
+class _Stack:
+    """With a function of its own, and new parameters."""
+
+    def __init__(self, aws: Simulator, secrets: int, family: str = "shop") -> None:
+        self.names = [f"/{family}/prod/secret-{number}" for number in range(secrets)]
+        for name in self.names:
+            aws.put(name)
+        self._aws, self._session, self._family = aws, aws.session(), family
+        self._id, self._images = HOME.arn("cloudformation", f"stack/{family}/{uuid.uuid4()}"), itertools.count()
+        self._update: dict[str, object] = {}
+
+    def deploy(self) -> float:
+        """Each time with a new image. Returns the seconds that it took on the simulator's clock."""
+        secrets = {f"SECRET_{number}": f"{name}:1" for number, name in enumerate(self.names)}
+        properties = task(secrets, image=f"web:{next(self._images)}", Family=self._family)
+        context, clock = SimpleNamespace(get_remaining_time_in_millis=lambda: _TIMEOUT * 1000), self._aws.clock
+        with open_inbox() as inbox:
+            start = clock.now()
+            event = create_event(self._id, properties, inbox.url) | self._update
+            handle(event, context, session=self._session, clock=clock)
+            seconds, reply = clock.now() - start, json.loads(inbox.replies["/"][0])
+        if reply["Status"] != "SUCCESS":
+            raise RuntimeError(reply["Reason"])
+        self._update = {
+            "RequestType": "Update",
+            "PhysicalResourceId": reply["PhysicalResourceId"],
+            "OldResourceProperties": properties,
+        }
+        return seconds
+
+
+def calls() -> Iterator[Figure]:
+    aws, count = Simulator(Clock()), 100
+    stack, reads = _Stack(aws, count), 2 * math.ceil(count / 10) + 5
+    for what, writes in ((f"First deploy of {count} secrets", count), ("Image-only deploy", 0)):
+        aws.calls.clear()
+        stack.deploy()
+        others = f"{aws.calls['ssm:DescribeParameters']} metadata calls; {aws.calls.total()} calls in all"
+        yield Figure(f"{what}: writes", aws.calls["ssm:PutParameter"], writes, "calls")
+        yield Figure(f"{what}: reads", aws.calls["ssm:GetParameters"], reads, "calls", others)
+
+
+def latency() -> Iterator[Figure]:
+    aws = Simulator(Clock(), latency=LATENCY)
+    stack, ssm = _Stack(aws, 100), aws.session().client("ssm")
+    stack.deploy()
+
+    def one_by_one() -> None:
+        for name in stack.names:
+            ssm.get_parameters(Names=[name], WithDecryption=True)
+
+    ours, theirs = medians(5, stack.deploy, lambda: timed(one_by_one))
+    yield ratio("Image-only deploy of 100 secrets, against one read for each in turn", ours, theirs, 0.25)
+
+
+def limits() -> Iterator[Figure]:
+    aws = Simulator(Clock(), latency=LATENCY, limited=True)
+    seconds = _Stack(aws, 100).deploy()
+    yield ratio("100 new secrets under the rate limits, against the floor", seconds, 100 / _WRITES_A_SECOND, 1.2)
+
+
+def crowd() -> Iterator[Figure]:
+    aws = Simulator(FastClock(10), latency=LATENCY, limited=True)
+    stacks = [_Stack(aws, 20, f"shop{number}") for number in range(40)]
+    with ThreadPoolExecutor(len(stacks)) as pool:
+        slowest = max(pool.map(_Stack.deploy, stacks))
+    floor = aws.calls["ssm:PutParameter"] / _WRITES_A_SECOND
+    detail = f"All succeed. The floor is {floor:.0f} s; {aws.throttled:,} calls were throttled"
+    yield Figure("40 stacks of 20 new secrets at once: the slowest", slowest, _TIMEOUT, "s", detail)

@@ -1,0 +1,75 @@
+"""The built functions under awslambdaric, each in a new process, calling the emulator."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.figures import Figure, medians, ratio
+from pinned_secrets.aws.clock import Clock
+from pinned_secrets.aws.session import Aws, named_session
+from pinned_secrets.reference import Home
+from pinned_secrets_tools import preview
+from pinned_secrets_tools.demo.emulator import REGION, emulator
+from pinned_secrets_tools.demo.stacks import install_provider
+from tests.support import tool
+from tests.support.account import open_inbox
+from tests.support.emulated import create_event, create_through, onboarded_role, put
+from tests.support.macro import template_with
+from tests.support.runtime import start_function
+from tests.support.sam import build
+from tests.support.stack import task
+
+_BASELINE = 'import boto3\nboto3.client("cloudformation")\nhandler = lambda event, context: None\n'
+_HOME = Home("aws", REGION, "0" * 12)
+_RESOURCE = "TaskDefinitionFunction"
+
+
+@contextlib.contextmanager
+def _installed() -> Iterator[tuple[Aws, Path]]:
+    with tempfile.TemporaryDirectory() as folder, emulator(tool("demo", "python")):
+        aws = Aws(named_session(None, REGION), REGION, Clock())
+        install_provider(aws)
+        for name in ("pinned-secrets-macro", "pinned-secrets-task-definition"):
+            os.environ |= aws.call("lambda:GetFunctionConfiguration", FunctionName=name)["Environment"]["Variables"]
+        yield aws, build(Path(folder))
+
+
+def _first_answer(built: Path, function: str, event: dict[str, Any]) -> float:
+    start = time.perf_counter()
+    with start_function(built / function, built / "CoreLayer", {}) as runtime:
+        runtime.invoke(event)
+        return time.perf_counter() - start
+
+
+def start() -> Iterator[Figure]:
+    fragment = template_with({"Environment": [{"Name": "DB", "Value": "{{resolve:ssm-secure:/shop/db:1}}"}]})
+    transform = {"requestId": "1", "region": REGION, "accountId": _HOME.account, "fragment": fragment}
+    with _installed() as (_, built), open_inbox() as inbox:
+        (built / "Baseline").mkdir()
+        (built / "Baseline/app.py").write_text(_BASELINE)
+        # Its stack doesn't exist, so it makes one client and one call, logs, and replies.
+        stray = create_event(_HOME.arn("cloudformation", "stack/absent/1"), task(), inbox.url)
+        baseline, resource, macro = medians(
+            15,
+            lambda: _first_answer(built, "Baseline", {}),
+            lambda: _first_answer(built, _RESOURCE, stray),
+            lambda: _first_answer(built, "MacroFunction", transform),
+        )
+    yield ratio("Cold start of the resource, against importing boto3 and making a client", resource, baseline, 1.2)
+    yield ratio("Cold start of the macro with explicit versions, against the same", macro, baseline, 0.5)
+
+
+def memory() -> Iterator[Figure]:
+    with _installed() as (aws, built):
+        role = onboarded_role(aws, "exec", preview.required_provider(aws).role)
+        secrets = {f"S{number}": f"/s/{number}:{put(aws, f'/s/{number}', 'x' * 4000)}" for number in range(250)}
+        with start_function(built / _RESOURCE, built / "CoreLayer", {}) as runtime:
+            reply = create_through(runtime, aws, task(secrets, ExecutionRoleArn=role))
+            peak = runtime.peak_megabytes()
+    if reply["Status"] != "SUCCESS":
+        raise RuntimeError(reply["Reason"])
+    yield Figure("Peak memory of the resource, 250 new secrets of 4 KB", peak, 128, "MB")

@@ -1,0 +1,75 @@
+"""The macro's time and memory on large templates."""
+
+import copy
+import json
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from benchmarks.figures import Figure, medians, ratio, timed
+from tests.support.account import ECS_TRUST, READ_ALL, policy
+from tests.support.macro import run
+
+Json = dict[str, Any]
+
+
+def template(resources: int, *, per_service: int = 10, secrets: int = 10) -> Json:
+    """Services of that many resources each, counting the one that the macro adds. Alarms fill what is left."""
+    found: Json = {}
+    for number in range(resources // per_service):
+        found |= _service(f"S{number}", secrets)
+        found |= {f"S{number}Alarm{each}": _alarm(f"S{number}") for each in range(per_service - 5)}
+    parameters = {"Stage": {"Type": "String", "Default": "prod"}}
+    return json.loads(json.dumps({"Parameters": parameters, "Resources": found}))
+
+
+def _service(name: str, secrets: int) -> Json:
+    plain = [{"Name": f"SETTING_{number}", "Value": f"https://service-{number}.internal/v1"} for number in range(40)]
+    references = [
+        {"Fn::Sub": f"{{{{resolve:ssm-secure:/${{Stage}}/{name}/secret-{number}}}}}"}
+        if number % 2
+        else f"{{{{resolve:ssm-secure:/prod/{name}/secret-{number}:3}}}}"
+        for number in range(secrets)
+    ]
+    secure = [{"Name": f"SECRET_{number}", "Value": each} for number, each in enumerate(references)]
+    task = {
+        "ExecutionRoleArn": {"Fn::GetAtt": [f"{name}Role", "Arn"]},
+        "ContainerDefinitions": [{"Name": "web", "Image": "web:1", "Environment": plain + secure}],
+    }
+    rights = {"PolicyName": "secrets", "Roles": [{"Ref": f"{name}Role"}], "PolicyDocument": policy(READ_ALL)}
+    return {
+        f"{name}Role": {"Type": "AWS::IAM::Role", "Properties": {"AssumeRolePolicyDocument": policy(ECS_TRUST)}},
+        f"{name}Policy": {"Type": "AWS::IAM::Policy", "Properties": rights},
+        f"{name}Task": {"Type": "AWS::ECS::TaskDefinition", "Properties": task},
+        name: {"Type": "AWS::ECS::Service", "Properties": {"TaskDefinition": {"Ref": f"{name}Task"}}},
+    }
+
+
+def _alarm(service: str) -> Json:
+    dimensions = [{"Name": "ServiceName", "Value": {"Fn::GetAtt": [service, "Name"]}}]
+    metric = {"Namespace": "AWS/ECS", "MetricName": "CPUUtilization", "Dimensions": dimensions}
+    metrics = [{"Id": f"m{n}", "MetricStat": {"Metric": metric, "Period": 60, "Stat": "Average"}} for n in range(12)]
+    properties = {"AlarmName": {"Fn::Sub": "${Stage}-${AWS::StackName}"}, "Threshold": 80, "Metrics": metrics}
+    return {"Type": "AWS::CloudWatch::Alarm", "Properties": properties}
+
+
+def _peak_bytes(written: Json) -> int:
+    tracemalloc.start()
+    try:
+        run(written)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def macro() -> Iterator[Figure]:
+    large, small = template(500), template(50)
+    size = len(json.dumps(run(large), separators=(",", ":"))) / 1e6
+    works = (partial(run, large), partial(copy.deepcopy, large), partial(run, small))
+    ours, copying, tenth = medians(15, *(partial(timed, work) for work in works))
+    yield ratio(f"Macro on 500 resources and {size:.2f} MB, against `copy.deepcopy`", ours, copying, 3)
+    yield ratio("Macro on 10 times the size: time", ours, tenth, 12)
+    peaks = _peak_bytes(large), _peak_bytes(small)
+    detail = f"{peaks[0] / 1e6:.1f} MB against {peaks[1] / 1e6:.1f} MB"
+    yield Figure("Macro on 10 times the size: memory", peaks[0] / peaks[1], 12, detail=detail)
