@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pinned_secrets.problems import Invalid, Path
 
 NO_VALUE = {"Ref": "AWS::NoValue"}
+CONTAINERS = (dict, list)
 
 Guards = tuple[tuple[str, bool], ...]
 
@@ -36,8 +37,8 @@ def call(node: Any) -> tuple[str, Any]:
 
 
 def as_if(node: Any) -> tuple[str, Any, Any] | None:
-    match node:
-        case {"Fn::If": [str(condition), yes, no]}:
+    match isinstance(node, dict) and node.get("Fn::If"):
+        case [str(condition), yes, no]:
             return condition, yes, no
     return None
 

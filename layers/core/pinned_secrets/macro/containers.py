@@ -55,7 +55,7 @@ class Rewriter:
         changed = dict(container)
 
         def variable(item: Object, at: Place) -> Any:
-            if "Value" not in item:
+            if _plain(item.get("Value", "")):
                 return item
             return self._move(
                 item["Value"], at.at("Value"), name, item.get("Name"), moved, lambda v: {**item, "Value": v}
@@ -196,7 +196,9 @@ class Rewriter:
 
     def _refuse_elsewhere(self, node: Any, path: Path, where: str) -> None:
         """Refuses the references that are left, which a custom resource would get as literal text."""
-        if (isinstance(node, str) and "{" not in node) or path in self._values:
+        if _plain(node) or path in self._values:
+            return
+        if isinstance(node, dict) and all(map(_plain, node.values())) and not call(node)[0]:
             return
         if isinstance(node, list):
             for index, item in enumerate(node):
@@ -219,3 +221,7 @@ class Rewriter:
             if isinstance(name, str)
             else self._scope.text(name) or sketch(flatten(name, self._scope), self._scope)[0]
         )
+
+
+def _plain(node: Any) -> bool:
+    return isinstance(node, str) and "{" not in node

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from pinned_secrets.macro.branches import section
+from pinned_secrets.macro.branches import CONTAINERS, section
 from pinned_secrets.names import MACRO
 from pinned_secrets.problems import Problem
 
@@ -27,7 +27,7 @@ def too_deep(template: Any) -> bool:
             child
             for node in level
             for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, (dict, list))
+            if isinstance(child, CONTAINERS)
         ]
     return bool(level)
 
@@ -40,16 +40,16 @@ def transforms(template: dict[str, Any]) -> list[Any]:
 def loop_may_need_pinning(template: dict[str, Any], by_default: bool) -> bool:
     """Whether an `Fn::ForEach` holds a task definition that the macro might take over once it is expanded."""
     loops = [body for name, body in template["Resources"].items() if str(name).startswith("Fn::ForEach::")]
-    text = json.dumps(loops, default=str)
+    text = _compact(loops)
     if "AWS::ECS::TaskDefinition" not in text:
         return False
-    text += json.dumps(template.get("Mappings"), default=str)
+    text += _compact(template.get("Mappings"))
     return by_default or any(sign in text for sign in ("ssm-secure", "ValueFrom", MACRO))
 
 
 def unexpanded_loops(template: dict[str, Any]) -> Iterator[Problem]:
     for part in ("Resources", "Outputs", "Conditions"):
-        if '"Fn::ForEach::' in json.dumps(template.get(part), default=str):
+        if '"Fn::ForEach::' in _compact(template.get(part)):
             message = f"Fn::ForEach must be expanded first. List AWS::LanguageExtensions before {MACRO} in Transform."
             yield Problem(part, message, (part,))
 
@@ -68,7 +68,7 @@ def blue_green(template: dict[str, Any]) -> Iterator[Problem]:
 def exceeded(output: dict[str, Any]) -> Iterator[Problem]:
     sizes = {
         "resources": (len(output["Resources"]), MAX_RESOURCES),
-        "bytes": (len(json.dumps(output, separators=(",", ":"), default=str)), MAX_BYTES),
+        "bytes": (len(_compact(output)), MAX_BYTES),
     }
     for unit, (size, limit) in sizes.items():
         if size > limit:
@@ -76,6 +76,10 @@ def exceeded(output: dict[str, Any]) -> Iterator[Problem]:
                 f"with its secrets pinned it has {size} {unit}, and CloudFormation takes {limit}. Split the stack."
             )
             yield Problem("Template", message, ("Resources",))
+
+
+def _compact(node: Any) -> str:
+    return json.dumps(node, separators=(",", ":"), default=str, check_circular=False)
 
 
 def _listed(node: Any) -> list[Any]:

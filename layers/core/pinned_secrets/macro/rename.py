@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pinned_secrets.macro.branches import call
+from pinned_secrets.macro.branches import CONTAINERS, call
 from pinned_secrets.macro.scope import PLACEHOLDER, as_sub, sub_parts
 
 
@@ -15,18 +15,22 @@ def depends_on(resource: Mapping[str, Any]) -> list[Any]:
 
 def mentions(node: Any) -> Iterator[tuple[str, str]]:
     """Each `("Ref", id)`, `("Fn::If", condition)` and `("Fn::FindInMap", mapping)` in the node."""
-    match call(node):
-        case ("Ref", str(name)) | ("Fn::GetAtt", str(name) | [str(name), *_]):
-            yield "Ref", name.partition(".")[0]
-        case ("Fn::If" | "Fn::FindInMap") as function, [str(name), *rest]:
-            yield function, name
-            yield from mentions(rest)
-        case "Fn::Sub", argument if sub := as_sub(argument):
-            yield from mentions([*sub_parts(sub[0], dict.fromkeys(sub[1])), *sub[1].values()])
-        case _ if isinstance(node, dict | list):
-            for child in node.values() if isinstance(node, dict) else node:
-                if isinstance(child, dict | list):
-                    yield from mentions(child)
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        match call(node):
+            case "", _:
+                children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+                pending += [child for child in children if isinstance(child, CONTAINERS)]
+            case ("Ref", str(name)) | ("Fn::GetAtt", str(name) | [str(name), *_]):
+                yield "Ref", name.partition(".")[0]
+            case ("Fn::If" | "Fn::FindInMap") as function, [str(name), *rest]:
+                yield function, name
+                pending += rest
+            case "Fn::Sub", argument if sub := as_sub(argument):
+                pending += [*sub_parts(sub[0], dict.fromkeys(sub[1])), *sub[1].values()]
+            case _, argument:
+                pending.append(argument)
 
 
 def referenced(node: Any, by: str = "Ref") -> set[str]:
@@ -34,35 +38,42 @@ def referenced(node: Any, by: str = "Ref") -> set[str]:
 
 
 def renamed(template: dict[str, Any], ids: Mapping[str, str]) -> dict[str, Any]:
-    """A copy of the template in which each of those resources has its new id."""
-    copy: dict[str, Any] = _follow(template, ids)
-    for key in ("Parameters", "Mappings"):  # Data, however much it may look like a reference.
-        if key in template:
-            copy[key] = template[key]
-    copy["Resources"] = {ids.get(name, name): resource for name, resource in copy["Resources"].items()}
-    for resource in copy["Resources"].values():
-        if isinstance(resource, dict) and "DependsOn" in resource:
-            names = [_name(name, ids) for name in depends_on(resource)]
-            resource["DependsOn"] = names if isinstance(resource["DependsOn"], list) else names[0]
+    """The template with each of those resources under its new id. It shares what is unchanged with its input."""
+    data = ("Parameters", "Mappings")  # However much they may look like references.
+    copy = {key: part if key in data else _follow(part, ids) for key, part in template.items()}
+    copy["Resources"] = {ids.get(name, name): _waiting(each, ids) for name, each in copy["Resources"].items()}
     return copy
+
+
+def _waiting(resource: Any, ids: Mapping[str, str]) -> Any:
+    if not isinstance(resource, dict) or "DependsOn" not in resource:
+        return resource
+    names = [_name(name, ids) for name in depends_on(resource)]
+    return {**resource, "DependsOn": names if isinstance(resource["DependsOn"], list) else names[0]}
 
 
 def _follow(node: Any, ids: Mapping[str, str]) -> Any:
-    if isinstance(node, list):
-        return [item if isinstance(item, str) else _follow(item, ids) for item in node]
-    if not isinstance(node, dict):
+    if not isinstance(node, CONTAINERS):
         return node
-    copy = {key: value if isinstance(value, str) else _follow(value, ids) for key, value in node.items()}
-    if len(copy) == 1:
-        match call(copy):
-            case ("Ref" | "Fn::GetAtt") as function, str(name):
-                return {function: _name(name, ids)}
-            case "Fn::GetAtt", [name, *attribute]:
-                return {"Fn::GetAtt": [_name(name, ids), *attribute]}
-            case "Fn::Sub", argument if sub := as_sub(argument):
-                text, variables = _follow_in_sub(*sub, ids)
-                return {"Fn::Sub": [text, variables] if variables or isinstance(argument, list) else text}
-    return copy
+    result: Any = node
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(child, CONTAINERS) and (new := _follow(child, ids)) is not child:
+            result = node.copy() if result is node else result
+            result[key] = new
+    followed = _follow_call(result, ids) if len(result) == 1 else None
+    return followed if followed and followed != result else result
+
+
+def _follow_call(node: Any, ids: Mapping[str, str]) -> dict[str, Any] | None:
+    match call(node):
+        case ("Ref" | "Fn::GetAtt") as function, str(name):
+            return {function: _name(name, ids)}
+        case "Fn::GetAtt", [name, *attribute]:
+            return {"Fn::GetAtt": [_name(name, ids), *attribute]}
+        case "Fn::Sub", argument if sub := as_sub(argument):
+            text, variables = _follow_in_sub(sub[0], dict(sub[1]), ids)
+            return {"Fn::Sub": [text, variables] if variables or isinstance(argument, list) else text}
+    return None
 
 
 def _follow_in_sub(text: str, variables: dict[str, Any], ids: Mapping[str, str]) -> tuple[str, dict[str, Any]]:
