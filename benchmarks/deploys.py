@@ -18,7 +18,6 @@ from tests.support.stack import task
 
 LATENCY = 0.03
 _TIMEOUT = 900
-_WRITES_A_SECOND = RATE_LIMITS["ssm:PutParameter"][1]
 
 
 class _Stack:
@@ -52,6 +51,12 @@ class _Stack:
         return seconds
 
 
+def _floor(aws: Simulator) -> float:
+    """The seconds that the rate limit alone takes over the writes that were made."""
+    burst, rate = RATE_LIMITS["ssm:PutParameter"]
+    return (aws.calls["ssm:PutParameter"] - burst) / rate
+
+
 def calls() -> Iterator[Figure]:
     aws, count = Simulator(Clock()), 100
     stack, reads = _Stack(aws, count), 2 * math.ceil(count / 10) + 5
@@ -79,7 +84,7 @@ def latency() -> Iterator[Figure]:
 def limits() -> Iterator[Figure]:
     aws = Simulator(Clock(), latency=LATENCY, limited=True)
     seconds = _Stack(aws, 100).deploy()
-    yield ratio("100 new secrets under the rate limits, against the floor", seconds, 100 / _WRITES_A_SECOND, 1.2)
+    yield ratio("100 new secrets under the rate limits, against the floor", seconds, _floor(aws), 1.2)
 
 
 def crowd() -> Iterator[Figure]:
@@ -87,6 +92,5 @@ def crowd() -> Iterator[Figure]:
     stacks = [_Stack(aws, 20, f"shop{number}") for number in range(40)]
     with ThreadPoolExecutor(len(stacks)) as pool:
         slowest = max(pool.map(_Stack.deploy, stacks))
-    floor = aws.calls["ssm:PutParameter"] / _WRITES_A_SECOND
-    detail = f"All succeed. The floor is {floor:.0f} s; {aws.throttled:,} calls were throttled"
+    detail = f"All succeed. The floor is {_floor(aws):.0f} s; {aws.throttled:,} calls were throttled"
     yield Figure("40 stacks of 20 new secrets at once: the slowest", slowest, _TIMEOUT, "s", detail)

@@ -38,10 +38,14 @@ def _installed() -> Iterator[tuple[Aws, Path]]:
         yield aws, build(Path(folder))
 
 
-def _first_answer(built: Path, function: str, event: dict[str, Any]) -> float:
+def _cold_start(built: Path, function: str, event: dict[str, Any] | None = None) -> float:
+    """Until it asks for its first event, or until it has answered that one."""
     start = time.perf_counter()
     with start_function(built / function, built / "CoreLayer", {}) as runtime:
-        runtime.invoke(event)
+        if not runtime.initialised.wait(60):
+            raise RuntimeError(f"{function} didn't start.")
+        if event:
+            runtime.invoke(event)
         return time.perf_counter() - start
 
 
@@ -53,14 +57,16 @@ def start() -> Iterator[Figure]:
         (built / "Baseline/app.py").write_text(_BASELINE)
         # Its stack doesn't exist, so it makes one client and one call, logs, and replies.
         stray = create_event(_HOME.arn("cloudformation", "stack/absent/1"), task(), inbox.url)
-        baseline, resource, macro = medians(
-            15,
-            lambda: _first_answer(built, "Baseline", {}),
-            lambda: _first_answer(built, _RESOURCE, stray),
-            lambda: _first_answer(built, "MacroFunction", transform),
+        baseline, ready, answered, macro = medians(
+            21,
+            lambda: _cold_start(built, "Baseline"),
+            lambda: _cold_start(built, _RESOURCE),
+            lambda: _cold_start(built, _RESOURCE, stray),
+            lambda: _cold_start(built, "MacroFunction", transform),
         )
-    yield ratio("Cold start of the resource, against importing boto3 and making a client", resource, baseline, 1.2)
-    yield ratio("Cold start of the macro with explicit versions, against the same", macro, baseline, 0.5)
+    yield ratio("Cold start of the resource, until it is ready for an event", ready, baseline, 1.2)
+    yield ratio("Cold start of the resource, until its first reply", answered, baseline, 1.2)
+    yield ratio("Cold start of the macro, until its first reply, with explicit versions", macro, baseline, 0.5)
 
 
 def memory() -> Iterator[Figure]:

@@ -69,6 +69,9 @@ def macro() -> Iterator[Figure]:
     works = (partial(run, large), partial(copy.deepcopy, large), partial(run, small))
     ours, copying, tenth = medians(15, *(partial(timed, work) for work in works))
     yield ratio(f"Macro on 500 resources and {size:.2f} MB, against `copy.deepcopy`", ours, copying, 3)
+    dense = template(500, per_service=5, secrets=30)
+    densely = medians(15, partial(timed, partial(run, dense)), partial(timed, partial(copy.deepcopy, dense)))
+    yield ratio("The same on nothing but services, with 3,000 references", *densely, None)
     yield ratio("Macro on 10 times the size: time", ours, tenth, 12)
     peaks = _peak_bytes(large), _peak_bytes(small)
     detail = f"{peaks[0] / 1e6:.1f} MB against {peaks[1] / 1e6:.1f} MB"

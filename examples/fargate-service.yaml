@@ -5,7 +5,7 @@ Transform: PinnedSecrets
 Parameters:
   Image:
     Type: String
-    Default: public.ecr.aws/nginx/nginx:1.27.3
+    Default: nginx:1.27.3
   Subnets:
     Type: List<AWS::EC2::Subnet::Id>
 

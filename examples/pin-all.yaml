@@ -33,7 +33,7 @@ Resources:
       ExecutionRoleArn: !GetAtt ExecutionRole.Arn
       ContainerDefinitions:
         - Name: web
-          Image: public.ecr.aws/nginx/nginx:1.27.3
+          Image: nginx:1.27.3
           Memory: 128
           Secrets:
             - {Name: DB_PASSWORD, ValueFrom: /shop/prod/db-password}

@@ -19,7 +19,7 @@ Resources:
       ExecutionRoleArn: !Ref ExecutionRoleArn
       ContainerDefinitions:
         - Name: web
-          Image: public.ecr.aws/nginx/nginx:1.27.3
+          Image: nginx:1.27.3
           Memory: 128
           Secrets:
             - Name: DB_PASSWORD

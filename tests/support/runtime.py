@@ -18,7 +18,7 @@ class Runtime(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Api)
         self.events, self.results = queue.Queue(), queue.Queue()
-        self.process = None
+        self.process, self.initialised = None, threading.Event()
 
     def invoke(self, event):
         self.events.put(event)
@@ -35,6 +35,7 @@ class Runtime(http.server.ThreadingHTTPServer):
 
 class _Api(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.initialised.set()
         if (event := self.server.events.get()) is None:
             return
         headers = {
