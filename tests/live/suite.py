@@ -11,9 +11,10 @@ from tests.live.sandbox import Sandbox
 
 CHECKS = {check.__name__: check for check in (*story.CHECKS, *questions.CHECKS)}
 _PLAN = """\
-In account {home.account}, {home.region}, this creates the following, named {name}-*:
-  a provider of its own with its bucket; a VPC with a public subnet; a cluster; 2 KMS keys; made-up parameters;
-  and a stack or two for each check, with roles that can read only those, and some 15 Fargate tasks of a minute.
+In account {home.account}, {home.region}, this creates, under names that start with {name}:
+  - a provider of its own, a bucket, a VPC with a public subnet, a cluster and 2 KMS keys;
+  - parameters with made-up values, and a stack or two for each check, whose roles can read only those;
+  - a dozen Fargate tasks of about a minute each.
 Expect about an hour, and well under $1. It then removes it all. The keys wait 7 days, free, for their deletion.
 """
 
