@@ -1,5 +1,7 @@
 import codecs
 import json
+import os
+import subprocess
 
 import pytest
 import yaml
@@ -9,7 +11,7 @@ from pinned_secrets_tools import template_file
 from pinned_secrets_tools.cli import app
 from pinned_secrets_tools.cli.options import normalised, parameter_values
 from tests.macro.test_cases import CASES
-from tests.support import ROOT
+from tests.support import ROOT, tool
 
 EXAMPLE = ROOT / "examples/fargate-service.yaml"
 
@@ -74,11 +76,26 @@ def test_anchors_dates_and_numbers_that_are_text(tmp_path):
     assert "'012345678901'" in printed
 
 
+@pytest.mark.parametrize("description", ["Zoë \U0001f680", "half a pair \ud83d", r"no escape \ud83d"])
+def test_any_json_text_comes_back_in_any_locale(tmp_path, description):
+    template = {"Description": description, "Resources": {}}
+    command = [tool("dev", "pinned-secrets"), "expand", "--offline", written(tmp_path, json.dumps(template))]
+
+    printed = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True).stdout
+
+    assert json.loads(printed.decode()) == template
+
+
 BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 BROKEN = {
     "syntax": ("Resources:\n  A: [1,\n  B: }\n", ":3: "),
     "duplicate": ("Resources:\n  A: {}\n  A: {}\n", "Duplicate"),
     "JSON": ('{\n\t"Resources": {\n\t\t"A" 1}}', ":3: "),
+    "tab": ("Resources:\n\tA: {}\n", "Line 2 is indented with a tab"),
+    "fence": ("```yaml\nResources: {}\n```\n", "Line 1 is a Markdown fence"),
+    "no-break space": ("Transform:\xa0PinnedSecrets\nResources: {}\n", "Line 1 has a no-break space"),
+    "comment": ('// The stack\n{\n"Resources": {}\n}', "Line 1 is a comment"),
+    "nearly JSON": ('{"Description": "\\ud83d\\ude80",\n"Resources": {},}', ":2: this is not valid JSON"),
     "alias": ("Resources:\n  A: *nowhere\n", ":2: "),
     "encoding": (b"Resources: {}\nDescription: caf\xe9\n", ":2: this line is not UTF-8"),
     "odd UTF-16": (codecs.BOM_UTF16_LE + b"R", "Save the file as UTF-8"),

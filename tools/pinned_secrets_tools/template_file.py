@@ -17,6 +17,13 @@ from pinned_secrets_tools.errors import UsageError
 _MAX_FILE_BYTES = 4 * MAX_BYTES
 """CloudFormation's limit in the widest encoding."""
 _PLACE = re.compile(r' in "<unicode string>", line (\d+), column \d+')
+_SURROGATE = re.compile(r"\\u[dD](?=[89a-fA-F])")
+_CAUSES = (
+    (r"^\s*```", "is a Markdown fence. Remove it."),
+    (r"^\s*(//|/\*)", "is a comment, which JSON doesn't have. Remove it."),
+    ("\xa0", "has a no-break space. Use a plain one."),
+    (r'^ *\t\s*[^\s"\[\]{}]', "is indented with a tab. Use spaces."),
+)
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -58,20 +65,25 @@ def dump(template: Any, *, as_json: bool) -> str:
 def read(path: Path) -> TemplateFile:
     text = _text(path)
     is_json = text.lstrip().startswith("{")
-    _refuse_huge(path, text, is_json)
+    # The decoder reads JSON as YAML, which has no surrogate pairs. Of JSON, only its lines are used.
+    decodable = _SURROGATE.sub(r"\\u1", text) if is_json else text
+    _refuse_huge(path, decodable, is_json)
     logging.getLogger("cfnlint").setLevel(logging.CRITICAL)
-    marked, errors = decode_str(text)
+    marked, errors = decode_str(decodable)
     if errors:
         message = " ".join(errors[0].message.split())
         place = _PLACE.search(message)  # For some errors, cfn-lint has the line only in the message.
-        raise UsageError(f"{path}:{place[1] if place else errors[0].linenumber}: {_PLACE.sub('', message)}")
+        line = int(place[1]) if place else errors[0].linenumber
+        raise UsageError(f"{path}:{line}: {_PLACE.sub('', message).rstrip('.')}.{_likely_cause(text, line)}")
     if not isinstance(marked, dict) or not isinstance(marked.get("Resources"), dict):
         raise UsageError(f"{path}:1: this is no CloudFormation template: it has no Resources section.")
     template = plain(marked)
     if is_json:  # YAML reads a few of JSON's numbers and escapes differently.
         try:
             template = json.loads(text)
-        except ValueError:
+        except json.JSONDecodeError as error:
+            if decodable != text:
+                raise UsageError(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}.") from None
             is_json = False
     return TemplateFile(path, template, is_json, marked)
 
@@ -82,6 +94,13 @@ def plain(node: Any) -> Any:
     if isinstance(node, list):
         return [plain(item) for item in node]
     return node if node is None or isinstance(node, int | float) else str(node)
+
+
+def _likely_cause(text: str, line: int) -> str:
+    """The parser may notice only on the next line, or a few lines after a stray first one."""
+    nearby = [(number, each) for number, each in enumerate(text.split("\n"), 1) if number in (1, line - 1, line)]
+    found = (f" Line {number} {cause}" for number, each in nearby for sign, cause in _CAUSES if re.search(sign, each))
+    return next(found, "")
 
 
 def _text(path: Path) -> str:

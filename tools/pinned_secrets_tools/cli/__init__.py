@@ -1,5 +1,7 @@
 """The `pinned-secrets` command."""
 
+import io
+import sys
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -83,4 +85,6 @@ for _command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A template is UTF-8, whatever the locale or the pipe.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="pinned-secrets")
