@@ -38,6 +38,7 @@ class Fargate:
 
     def _run(self, revision):
         (container,) = ecs.describe(self._aws, revision).definition["containerDefinitions"]
+        assert not container.get("environment"), "the emulator resolved a reference that AWS would have refused"
         number = len(self._tasks)
         task = self._tasks[f"task/{number}"] = {"taskArn": f"task/{number}", "lastStatus": "STOPPED"}
         try:

@@ -61,6 +61,8 @@ def test_each_example_outlasts_a_rotation(aws, stack, name):
     put(aws, "/shop/prod/db-password", "two")
 
     assert agent.launch(aws.client, revision)["web"] == RECEIVED[name]
+    # The emulator would resolve a reference that the macro left behind, to the same value in plain text.
+    assert sorted(ecs.describe(aws, revision).snapshots) == snapshots(aws, stack.id) != []
 
 
 def before_and_after_adoption(family):
