@@ -9,19 +9,14 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
 
-import boto3
-import botocore.loaders
-import botocore.session
-
 from pinned_secrets.aws.clock import RATE_LIMITS, Clock, rate_group
 from pinned_secrets.onboarding import ProviderRole
 from tests.support import provider
-from tests.support.account import ECS_TRUST, READ_ALL, policy, refusal
+from tests.support.account import ECS_TRUST, READ_ALL, new_session, policy, refusal
 
 HOME = provider.HOME
 PROVIDER_ROLE = ProviderRole(provider.ROLE_ARN, "AROAPROVIDER")
 KEY_ARN = HOME.arn("kms", "key/snapshots")
-_LOADER = botocore.loaders.Loader()
 
 Json = dict[str, Any]
 
@@ -65,9 +60,7 @@ class Simulator:
 
     def session(self) -> Any:
         """Its clients are real, up to the point of sending a request."""
-        core = botocore.session.get_session()
-        core.register_component("data_loader", _LOADER)
-        session = boto3.Session("test", "test", region_name=HOME.region, botocore_session=core)
+        session = new_session()
         session.events.register("before-parameter-build", lambda params, context, **_: context.update(given=params))
         session.events.register("before-call", self._call)
         return session

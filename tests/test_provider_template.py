@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from pinned_secrets.access import Key, Policy, Role, Target, Verdict, judge_read
-from pinned_secrets.access.conditions import listed
 from pinned_secrets.access.decision import Decision
 from pinned_secrets.access.request import Request, decrypt
+from pinned_secrets.documents import listed
 from pinned_secrets.onboarding import grant_statement, namespace_arn
 from tests.support import provider
 from tests.support.account import HOME, READ_ALL, policy

@@ -4,11 +4,12 @@ import json
 
 from pinned_secrets.aws import cloudformation, ecs
 from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.documents import policy_of
 from pinned_secrets_tools.demo.story import with_failing_resource
 from tests.live import templates
 from tests.live.observe import Row, events_sent, role_reads, task_receives
 from tests.live.sandbox import succeeded
-from tests.live.templates import ACCOUNT, LAMBDA, allow, arn, function, pinned, policy, ref, resource, role, template
+from tests.live.templates import ACCOUNT, LAMBDA, allow, arn, function, pinned, ref, resource, role, template
 
 _ECHO_VARIABLE = "import os\ndef handler(event, context): return os.environ.get('WORD')"
 _ECHO_PARAMETERS = """
@@ -64,7 +65,7 @@ def selector(box):
 def boundary(box):
     managed, granted = box.parameter("managed"), box.parameter("granted", KeyId=box.base["Key"])
     resources = {
-        "Boundary": resource("IAM::ManagedPolicy", PolicyDocument=policy(box.read)),
+        "Boundary": resource("IAM::ManagedPolicy", PolicyDocument=policy_of(box.read)),
         "Role": role(ACCOUNT, box.read, PermissionsBoundary=ref("Boundary")),
     }
     bounded = succeeded(box.stack("boundary").deploy(template(resources, Role=arn("Role"))))["Role"]

@@ -1,5 +1,7 @@
 """What the live suite deploys. No role in it may read anything but the suite's own parameters."""
 
+from pinned_secrets.documents import policy_of
+
 IMAGE = "busybox:1.36.1"
 PRINT_HASH = 'printf %s "$SECRET" | sha256sum'
 
@@ -24,17 +26,13 @@ def allow(action, target):
     return {"Effect": "Allow", "Action": action, "Resource": target}
 
 
-def policy(*statements):
-    return {"Version": "2012-10-17", "Statement": list(statements)}
-
-
 ACCOUNT = {"AWS": {"Fn::Sub": "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}}
 TASKS, LAMBDA = {"Service": "ecs-tasks.amazonaws.com"}, {"Service": "lambda.amazonaws.com"}
 
 
 def role(principal, *statements, **more):
-    trust = policy({"Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole"})
-    rights = [{"PolicyName": "live", "PolicyDocument": policy(*statements)}]
+    trust = policy_of({"Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole"})
+    rights = [{"PolicyName": "live", "PolicyDocument": policy_of(*statements)}]
     return resource("IAM::Role", AssumeRolePolicyDocument=trust, Policies=rights, **more)
 
 
@@ -60,7 +58,7 @@ def base():
         "Cluster": resource("ECS::Cluster"),
         "Logs": resource("Logs::LogGroup", RetentionInDays=1),
         "Key": resource(
-            "KMS::Key", PendingWindowInDays=7, KeyPolicy=policy({**allow("kms:*", "*"), "Principal": ACCOUNT})
+            "KMS::Key", PendingWindowInDays=7, KeyPolicy=policy_of({**allow("kms:*", "*"), "Principal": ACCOUNT})
         ),
     }
     return template(

@@ -68,8 +68,8 @@ class Account:
         self.calls, self.stacks = [], {}
         self.before, self.after = [], []
         """Hooks on the product's calls. `before(call)` may raise or return a reply; `after(call, reply)` may raise."""
-        self._plain, self._clients = _session(), {}
-        self.session = _session()
+        self._plain, self._clients = new_session(), {}
+        self.session = new_session()
         self.session.events.register("before-parameter-build", self._note_parameters)
         self.session.events.register("before-call", self._before)
         self.session.events.register("after-call", self._after)
@@ -241,7 +241,7 @@ def _check_limits(call):
         assert len(given["Description"]) <= 1024
 
 
-def _session():
+def new_session():
     core = botocore.session.get_session()
     core.register_component("data_loader", _LOADER)
     return boto3.Session("test", "test", region_name=HOME.region, botocore_session=core)

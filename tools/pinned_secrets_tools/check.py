@@ -15,6 +15,7 @@ from pinned_secrets.macro import Request, plan
 from pinned_secrets.macro.branches import Place, objects, section
 from pinned_secrets.macro.definitions import Definition
 from pinned_secrets.macro.scope import Scope
+from pinned_secrets.macro.takeover import parameters_made
 from pinned_secrets.macro.uses import Use
 from pinned_secrets.names import RESOURCE_TYPE, REVOCATION_ROOT
 from pinned_secrets.onboarding import namespace_of
@@ -155,7 +156,7 @@ class _Checker:
     def _access(self, definition: Definition, role: Role | None, source: Source) -> Finding:
         target = self._inspector.target(source, role or Role.unreadable(self._home.role_arn("unknown")))
         if target is None:
-            if isinstance(source, Parameter) and source.name in self._made_here():
+            if isinstance(source, Parameter) and source.name in parameters_made(self._template, self._scope):
                 return Finding(Verdict.UNKNOWN, None, "This stack creates it. The resource checks it at deploy time.")
             return Finding(Verdict.DENY, None, messages.missing(source))
         if role:
@@ -163,12 +164,6 @@ class _Checker:
         if name := self._planner.name(definition.role):
             return Finding(Verdict.DENY, None, messages.missing_role(name))
         return Finding(Verdict.UNKNOWN, None, "The role is known only at deploy time, when the resource checks it.")
-
-    def _made_here(self) -> set[str]:
-        resources = (
-            each for each in self._template["Resources"].values() if section(each).get("Type") == "AWS::SSM::Parameter"
-        )
-        return {"/" + str(self._scope.text(section(each, "Properties").get("Name"))).lstrip("/") for each in resources}
 
     def _warnings(self, definition: Definition, role: Role | None) -> Iterator[Problem]:
         place = Place(("Resources", definition.logical_id, "Properties"))

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from pinned_secrets.access import Role, Target, Verdict, judge_read, judge_trust
-from pinned_secrets.access.conditions import listed
+from pinned_secrets.documents import listed, policy_of
 from pinned_secrets.names import NAMESPACE_TAG
 from pinned_secrets.onboarding import ProviderRole, grant_statement, namespace_arn, namespace_of, suggest_namespace
 from pinned_secrets.reference import Home
@@ -60,14 +60,16 @@ def _cli(role: Role, lacks: Lacking, policy: str) -> Iterator[str]:
     if lacks.tag:
         yield command("tag-role", "--tags", f"Key={lacks.tag['Key']},Value={lacks.tag['Value']}")
     if lacks.grant:
-        yield command("put-role-policy", "--policy-name", policy, "--policy-document", json.dumps(_policy(lacks.grant)))
+        yield command(
+            "put-role-policy", "--policy-name", policy, "--policy-document", json.dumps(policy_of(lacks.grant))
+        )
 
 
 def _cloudformation(role: Role, lacks: Lacking, policy: str) -> Iterator[str]:
     additions = {
         "AssumeRolePolicyDocument": lacks.trust and {"Statement": [lacks.trust]},
         "Tags": lacks.tag and [lacks.tag],
-        "Policies": lacks.grant and [{"PolicyName": policy, "PolicyDocument": _policy(lacks.grant)}],
+        "Policies": lacks.grant and [{"PolicyName": policy, "PolicyDocument": policy_of(lacks.grant)}],
     }
     if needed := {key: value for key, value in additions.items() if value}:
         yield f"# Add these items to the lists in the Properties of role {role.name}."
@@ -86,7 +88,7 @@ def _terraform(role: Role, lacks: Lacking, policy: str) -> Iterator[str]:
         yield f'  tags = {{ "{lacks.tag["Key"]}" = "{lacks.tag["Value"]}" }} # Beside its other tags.'
     if lacks.grant:
         yield 'resource "aws_iam_role_policy" "pinned_secrets" {'
-        yield f'  name   = "{policy}"\n  role   = "{role.name}"\n  policy = {encoded(_policy(lacks.grant))}\n}}'
+        yield f'  name   = "{policy}"\n  role   = "{role.name}"\n  policy = {encoded(policy_of(lacks.grant))}\n}}'
 
 
 def _trust_policy(role: Role, statement: dict[str, Any]) -> dict[str, Any]:
@@ -99,7 +101,3 @@ def _trust_policy(role: Role, statement: dict[str, Any]) -> dict[str, Any]:
     )
     stale = [*dead, *(each for each in present if each.get("Sid") == statement["Sid"])]
     return {**role.trust.document, "Statement": [*(each for each in present if each not in stale), statement]}
-
-
-def _policy(statement: dict[str, Any]) -> dict[str, Any]:
-    return {"Version": "2012-10-17", "Statement": [statement]}

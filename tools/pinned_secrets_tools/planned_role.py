@@ -1,10 +1,10 @@
 """An execution role as it will be once a template is deployed, for the access analysis."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
 from pinned_secrets.access import Policy, Role
+from pinned_secrets.documents import listed, parsed_policy
 from pinned_secrets.inspector import Inspector
 from pinned_secrets.macro.branches import NO_VALUE, call, section
 from pinned_secrets.macro.roles import Roles
@@ -41,13 +41,15 @@ class RolePlanner:
         name, path = properties.get("RoleName"), properties.get("Path", "/")
         named = isinstance(name, str) and isinstance(path, str)
         inline = (
-            Policy(f"inline policy {section(each).get('PolicyName')}", _document(section(each).get("PolicyDocument")))
+            Policy(
+                f"inline policy {section(each).get('PolicyName')}", parsed_policy(section(each).get("PolicyDocument"))
+            )
             for each in _items(properties.get("Policies"))
         )
         boundary = properties.get("PermissionsBoundary")
         return Role(
             self._scope.home.role_arn(f"{path[1:]}{name}" if named else logical_id),
-            Policy("the trust policy", _document(properties.get("AssumeRolePolicyDocument"))),
+            Policy("the trust policy", parsed_policy(properties.get("AssumeRolePolicyDocument"))),
             (*inline, *filter(None, map(self._managed, _items(properties.get("ManagedPolicyArns"))))),
             self._managed(boundary) if boundary else None,
             _tags(properties.get("Tags")),
@@ -67,7 +69,7 @@ class RolePlanner:
         exists = self._scope.condition(resource["Condition"]) if "Condition" in resource else True
         if exists is False or not resource["Type"].startswith("AWS::IAM::"):
             return None
-        document = _document(self._resolved(section(resource, "Properties").get("PolicyDocument")))
+        document = parsed_policy(self._resolved(section(resource, "Properties").get("PolicyDocument")))
         return Policy(f"policy {logical_id}", document if exists else None)
 
     def _resolved(self, node: Any) -> Any:
@@ -84,14 +86,7 @@ class RolePlanner:
 
 
 def _items(node: Any) -> list[Any]:
-    return node if isinstance(node, list) else [] if node is None else [node]
-
-
-def _document(node: Any) -> Any:
-    try:
-        return json.loads(node) if isinstance(node, str) else node
-    except ValueError:
-        return None
+    return [] if node is None else listed(node)
 
 
 def _tags(node: Any) -> dict[str, str] | None:

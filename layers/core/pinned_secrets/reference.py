@@ -132,6 +132,11 @@ class Current:
     secure: bool
 
 
+def rooted(name: str) -> str:
+    """A parameter's name as `Parameter` holds it."""
+    return "/" + name.lstrip("/")
+
+
 def parse(text: str, home: Home, kind: Kind | None = None) -> Source:
     """Reads an ECS `ValueFrom` or, given a kind, what follows `{{resolve:<service>:` in a dynamic reference."""
     if kind is Kind.SECRETS_MANAGER:

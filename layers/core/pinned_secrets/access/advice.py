@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pinned_secrets.access.conditions import Test, listed
+from pinned_secrets.access.conditions import Test
 from pinned_secrets.access.decision import Decision
 from pinned_secrets.access.request import Request
 from pinned_secrets.access.statements import Match
 from pinned_secrets.access.wildcard import matches, pattern
+from pinned_secrets.documents import listed
 
 _NEAR_ACTIONS = {"ssm:GetParameters": ("ssm:getparameter", "ssm:getparametersbypath")}
 

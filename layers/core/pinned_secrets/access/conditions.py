@@ -11,6 +11,7 @@ from typing import Any
 
 from pinned_secrets.access.request import Either, Request
 from pinned_secrets.access.wildcard import Pattern, Wild, matches, matches_arn, pattern
+from pinned_secrets.documents import listed
 from pinned_secrets.logic import Truth, agreed, all_of, any_of, negate
 
 _VARIABLE = re.compile(r"\$\{([^${}]*|\$)\}")
@@ -26,10 +27,6 @@ class Test:
     key: str
     expected: Any
     truth: Truth
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def tests(block: Any, request: Request, *, variables: bool) -> Iterator[Test]:

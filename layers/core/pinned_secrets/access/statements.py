@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.access.conditions import Test, listed, substituted, tests
+from pinned_secrets.access.conditions import Test, substituted, tests
 from pinned_secrets.access.facts import Policy, Role
 from pinned_secrets.access.request import Request
 from pinned_secrets.access.wildcard import matches, matches_arn, pattern
+from pinned_secrets.documents import listed
 from pinned_secrets.logic import Truth, agreed, all_of, any_of, negate
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws, chunks, in_parallel
-from pinned_secrets.reference import Current, Parameter
+from pinned_secrets.reference import Current, Parameter, rooted
 from pinned_secrets.value import Value
 
 NAMES_A_READ = 10
@@ -33,7 +33,7 @@ def describe(aws: Aws, parameters: Iterable[Parameter]) -> dict[str, Metadata]:
         by_region.setdefault(parameter.home.region, {})[parameter.name] = parameter
 
     def fetch(job: tuple[str, Sequence[str]]) -> list[tuple[str, Metadata]]:
-        found = ((_rooted(each.name), each) for each in search(aws, "Equals", job[1], job[0]))
+        found = ((rooted(each.name), each) for each in search(aws, "Equals", job[1], job[0]))
         return [(by_region[job[0]][name].arn, each) for name, each in found if name in by_region[job[0]]]
 
     jobs = [
@@ -88,7 +88,7 @@ def read(aws: Aws, batch: Sequence[Parameter], stored: dict[str, Metadata]) -> d
     spelt = {each: stored[each.arn].name if each.arn in stored else each.name for each in batch}
     names = [f"{name}:{each.selector}" if each.selector else name for each, name in spelt.items()]
     reply = aws.call("ssm:GetParameters", batch[0].home.region, Names=names, WithDecryption=True)
-    found = {_rooted(each["Name"]): each for each in reply["Parameters"]}
+    found = {rooted(each["Name"]): each for each in reply["Parameters"]}
     return {each: _value(each, found[each.name]) for each in batch if each.name in found}
 
 
@@ -132,10 +132,6 @@ def _value(parameter: Parameter, found: dict[str, Any]) -> Value:
 
 def _spellings(name: str) -> list[str]:
     return [name] if "/" in name[1:] else [name, name[1:]]
-
-
-def _rooted(name: str) -> str:
-    return "/" + name.lstrip("/")
 
 
 def _milliseconds(moment: datetime) -> int:

@@ -3,19 +3,17 @@
 import json
 
 from pinned_secrets.aws.session import Aws
+from pinned_secrets.documents import policy_of
 from pinned_secrets.reference import Home
 
 # A session policy holds 2,048 characters, too few to list the secrets. It only narrows what the role allows.
-_READS_ONLY = {
-    "Version": "2012-10-17",
-    "Statement": [
-        {
-            "Effect": "Allow",
-            "Action": ["ssm:GetParameters", "secretsmanager:GetSecretValue", "kms:Decrypt"],
-            "Resource": "*",
-        }
-    ],
-}
+_READS_ONLY = policy_of(
+    {
+        "Effect": "Allow",
+        "Action": ["ssm:GetParameters", "secretsmanager:GetSecretValue", "kms:Decrypt"],
+        "Resource": "*",
+    }
+)
 
 
 def assume_for_reading(aws: Aws, role_arn: str, session_name: str) -> Aws:

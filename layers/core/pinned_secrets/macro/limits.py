@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from pinned_secrets.documents import listed
 from pinned_secrets.macro.branches import CONTAINERS, section
 from pinned_secrets.names import MACRO
 from pinned_secrets.problems import Problem
@@ -34,7 +35,7 @@ def too_deep(template: Any) -> bool:
 
 def transforms(template: dict[str, Any]) -> list[Any]:
     written = template.get("Transform", [])
-    return [each.get("Name") if isinstance(each, dict) else each for each in _listed(written)]
+    return [each.get("Name") if isinstance(each, dict) else each for each in listed(written)]
 
 
 def loop_may_need_pinning(template: dict[str, Any], by_default: bool) -> bool:
@@ -80,7 +81,3 @@ def exceeded(output: dict[str, Any]) -> Iterator[Problem]:
 
 def _compact(node: Any) -> str:
     return json.dumps(node, separators=(",", ":"), default=str, check_circular=False)
-
-
-def _listed(node: Any) -> list[Any]:
-    return node if isinstance(node, list) else [node]

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pinned_secrets.documents import listed
 from pinned_secrets.macro.branches import CONTAINERS, call
 from pinned_secrets.macro.scope import PLACEHOLDER, as_sub, sub_parts
 
 
 def depends_on(resource: Mapping[str, Any]) -> list[Any]:
-    written = resource.get("DependsOn", [])
-    return written if isinstance(written, list) else [written]
+    return listed(resource.get("DependsOn", []))
 
 
 def mentions(node: Any) -> Iterator[tuple[str, str]]:

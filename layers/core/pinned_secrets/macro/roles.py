@@ -1,10 +1,10 @@
 """Finding an execution role and its policies in the template, and preparing the role."""
 
-import json
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from pinned_secrets.documents import parsed_policy, policy_of
 from pinned_secrets.macro.branches import Place, extended, is_object, leaves, map_leaves, objects, section
 from pinned_secrets.macro.rename import referenced
 from pinned_secrets.macro.scope import Scope
@@ -106,7 +106,7 @@ def prepare(role_id: str, role: Resource, provider: ProviderRole) -> tuple[Resou
         "Properties": {
             "PolicyName": "pinned-secrets-snapshots",
             "Roles": [{"Ref": role_id}],
-            "PolicyDocument": {"Version": "2012-10-17", "Statement": [grant_statement(resource)]},
+            "PolicyDocument": policy_of(grant_statement(resource)),
         },
     }
     return {**role, "Properties": properties}, grant
@@ -117,10 +117,7 @@ def _own_namespaces(tags: Any) -> Iterator[Any]:
 
 
 def _trusting(document: Any, statement: dict[str, Any]) -> Any:
-    try:
-        document = json.loads(document) if isinstance(document, str) else document
-    except ValueError:
-        document = None
+    document = parsed_policy(document)
     if not is_object(document):
         raise Invalid("the macro must add to AssumeRolePolicyDocument, which is not an object. Write it as one.")
     statements = map_leaves(document.get("Statement"), Place(), lambda leaf, _: [leaf] if is_object(leaf) else leaf)

@@ -13,7 +13,7 @@ from pinned_secrets.macro.uses import Use
 from pinned_secrets.names import MACRO, RESOURCE_TYPE
 from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Invalid, Problem
-from pinned_secrets.reference import Parameter
+from pinned_secrets.reference import Parameter, rooted
 
 SERVICE_TIMEOUT = 960
 """The function's 900 seconds, and a minute for the event to reach it."""
@@ -27,6 +27,16 @@ class Provider:
     edit_roles: bool = True
 
 
+def parameters_made(template: dict[str, Any], scope: Scope) -> dict[str, str]:
+    """The logical id of each SSM parameter that the template creates, by its name."""
+    return {
+        rooted(name): logical_id
+        for logical_id, resource in section(template, "Resources").items()
+        if section(resource).get("Type") == "AWS::SSM::Parameter"
+        and (name := scope.text(section(resource, "Properties").get("Name")))
+    }
+
+
 class Takeover:
     """Edits a shallow copy of the template's resources, still under their old ids."""
 
@@ -38,12 +48,7 @@ class Takeover:
         self._scope, self._provider = scope, provider
         self._roles, self._graph = Roles(dict(self.resources), scope), Graph(self.resources)
         self._prepared: set[str] = set()
-        self._parameters = {
-            "/" + name.lstrip("/"): logical_id
-            for logical_id, resource in self.resources.items()
-            if resource.get("Type") == "AWS::SSM::Parameter"
-            and (name := scope.text(section(resource, "Properties").get("Name")))
-        }
+        self._parameters = parameters_made(template, scope)
 
     def writer_of(self, use: Use) -> str | None:
         """The resource in this template that is the use's parameter, so that its version isn't known yet."""
