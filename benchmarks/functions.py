@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.figures import Figure, medians, ratio
 from pinned_secrets.aws.clock import Clock
 from pinned_secrets.aws.session import Aws, named_session
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 from pinned_secrets_tools import preview
 from pinned_secrets_tools.demo.emulator import REGION, emulator
 from pinned_secrets_tools.demo.stacks import install_provider
@@ -24,7 +24,7 @@ from tests.support.sam import build
 from tests.support.stack import task
 
 _BASELINE = 'import boto3\nboto3.client("cloudformation")\nhandler = lambda event, context: None\n'
-_HOME = Home("aws", REGION, "0" * 12)
+_HOME = Location("aws", REGION, "0" * 12)
 _RESOURCE = "TaskDefinitionFunction"
 
 

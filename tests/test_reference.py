@@ -1,9 +1,9 @@
 import pytest
 
 from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Home, Kind, parse
+from pinned_secrets.reference import Kind, Location, parse
 
-HOME = Home("aws", "us-east-1", "111")
+HOME = Location("aws", "us-east-1", "111")
 SECRET = "arn:aws:secretsmanager:eu-west-1:222:secret:rds!db-AbCdEf"
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pinned_secrets.macro import Request, plan
 from pinned_secrets.problems import Refusal
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 from tests.macro.test_cases import CASES, names, read
 from tests.support.macro import HOME, PROVIDER, lookup, run, template_with
 
@@ -52,7 +52,7 @@ def test_all_names_are_looked_up_at_once_and_no_hidden_one_is():
 def test_another_partition():
     value = {"Fn::Sub": "{{resolve:ssm-secure:arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/a}}"}
 
-    output = run(with_value(value), home=Home.in_region("cn-north-1", "1"))
+    output = run(with_value(value), home=Location.in_region("cn-north-1", "1"))
 
     (secret,) = pinned(output)["ContainerDefinitions"][0]["Secrets"]
     assert secret["LookedUp"]["Parameter"] == "arn:aws-cn:ssm:cn-north-1:1:parameter/a"

@@ -1,11 +1,11 @@
 """What users' accounts hold. These literals never change: a new format gets new ones beside them."""
 
-from pinned_secrets import snapshot
 from pinned_secrets.reference import Parameter, Secret
-from pinned_secrets.resource.marks import Mark, read_mark
 from pinned_secrets.resource.protocol import Event
 from pinned_secrets.revision import Revision
-from pinned_secrets.snapshot import Description, Origin, Owner
+from pinned_secrets.stored import revocations, snapshots
+from pinned_secrets.stored.records import RevisionRecord, read_record
+from pinned_secrets.stored.snapshots import Description, Origin, Owner
 from tests.support.account import HOME
 
 OWNER = Owner(HOME.arn("cloudformation", "stack/shop/0000-1111"), "TaskPinned")
@@ -20,10 +20,12 @@ def test_snapshot_format_1():
         '["arn:aws:secretsmanager:us-east-1:123456789012:secret:login-AbCdEf:user::v-1",0]]}'
     )
 
-    assert snapshot.name(OWNER.folder("ns"), recipe) == "/ecs-pin/ns/0000-1111/TaskPinned/shop.db.v3.bf4324bf1cff5c8623"
-    assert snapshot.describe(recipe, HOME) == description
-    assert snapshot.read_description(description, HOME) == Description((PARAMETER, SECRET), composed=True)
-    assert snapshot.marker_name(PARAMETER.source) == "/ecs-pin-revoked/698fff6d59fdecab28f43253c831b5e7"
+    assert (
+        snapshots.name(OWNER.folder("ns"), recipe) == "/ecs-pin/ns/0000-1111/TaskPinned/shop.db.v3.bf4324bf1cff5c8623"
+    )
+    assert snapshots.describe(recipe, HOME) == description
+    assert snapshots.read_description(description, HOME) == Description((PARAMETER, SECRET), composed=True)
+    assert revocations.marker_name(PARAMETER.source) == "/ecs-pin-revoked/698fff6d59fdecab28f43253c831b5e7"
 
 
 def test_tag_format_1():
@@ -35,10 +37,12 @@ def test_tag_format_1():
         "pinned-secrets:families": "old older",
         "pinned-secrets:inherited": "ab12+cd34",
     }
-    mark = Mark(OWNER.path, "d", ("a", "b"), 3, 9, "old:3", "c", ("old", "older"), ("ab12", "cd34")).sealed(arn)
+    mark = RevisionRecord(OWNER.path, "d", ("a", "b"), 3, 9, "old:3", "c", ("old", "older"), ("ab12", "cd34")).sealed(
+        arn
+    )
 
     assert mark.tags() == tags
-    assert read_mark(Revision({"taskDefinitionArn": arn}, tags), OWNER) == mark
+    assert read_record(Revision({"taskDefinitionArn": arn}, tags), OWNER) == mark
 
 
 def test_the_hash_of_properties():
@@ -53,7 +57,7 @@ def test_the_hash_of_properties():
 def test_an_unsealed_revision_that_someone_else_registered_is_not_ours():
     def read(registrar):
         definition = {"taskDefinitionArn": "x", "registeredBy": f"arn:aws:sts::1:assumed-role/{registrar}/session"}
-        return read_mark(Revision(definition, Mark(OWNER.path, "d", ("a",), 3, 9).tags()), OWNER)
+        return read_record(Revision(definition, RevisionRecord(OWNER.path, "d", ("a",), 3, 9).tags()), OWNER)
 
     assert read("pinned-secrets-us-east-1")
     assert read("pipeline") is None

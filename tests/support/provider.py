@@ -3,12 +3,12 @@
 import functools
 
 from pinned_secrets.access import Policy, Role
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 from pinned_secrets_tools import template_file
 from tests.support import ROOT
 from tests.support.evaluator import Evaluator
 
-HOME = Home("aws", "us-east-1", "123456789012")
+HOME = Location("aws", "us-east-1", "123456789012")
 ROLE_ARN = HOME.role_arn("pinned-secrets-us-east-1")
 SERVICE_TOKEN = HOME.arn("lambda", "function:pinned-secrets-task-definition")
 

@@ -20,8 +20,9 @@ from pinned_secrets.macro.uses import Use
 from pinned_secrets.names import RESOURCE_TYPE, REVOCATION_ROOT
 from pinned_secrets.onboarding import namespace_of
 from pinned_secrets.problems import Problem
-from pinned_secrets.reference import Home, Kind, Parameter, Secret, Source
-from pinned_secrets.snapshot import Origin, is_revoked
+from pinned_secrets.reference import Kind, Location, Parameter, Secret, Source
+from pinned_secrets.stored.revocations import is_revoked
+from pinned_secrets.stored.snapshots import Origin
 from pinned_secrets_tools import preview
 from pinned_secrets_tools.planned_role import RolePlanner
 from pinned_secrets_tools.template_file import TemplateFile
@@ -67,12 +68,12 @@ class Report:
         return Verdict.UNKNOWN if Verdict.UNKNOWN in verdicts else Verdict.ALLOW
 
 
-def check(aws: Aws, home: Home, file: TemplateFile, values: Mapping[str, str]) -> Report:
+def check(aws: Aws, home: Location, file: TemplateFile, values: Mapping[str, str]) -> Report:
     return _Checker(aws, home, file, values).run()
 
 
 class _Checker:
-    def __init__(self, aws: Aws, home: Home, file: TemplateFile, values: Mapping[str, str]) -> None:
+    def __init__(self, aws: Aws, home: Location, file: TemplateFile, values: Mapping[str, str]) -> None:
         self._aws, self._home, self._file, self._values = aws, home, file, values
         self._template = preview.as_the_macro_gets_it(file, home.region, values)
         self._scope, self._inspector = Scope(self._template, home, values), Inspector(aws)

@@ -12,7 +12,7 @@ from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.limits import unexpanded_loops
 from pinned_secrets.macro.scope import literal
 from pinned_secrets.problems import Path, Problem
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 from pinned_secrets_tools import preview
 from pinned_secrets_tools.template_file import plain
 
@@ -52,7 +52,7 @@ class MacroRefusals(CloudFormationLintRule):
 
 
 def _plan(cfn: Template) -> Expansion:
-    request = Request(plain(cfn.template), Home.in_region(cfn.regions[0], ""))
+    request = Request(plain(cfn.template), Location.in_region(cfn.regions[0], ""))
     return plan(request, preview.OFFLINE_PROVIDER, preview.offline_lookup)
 
 

@@ -14,7 +14,7 @@ from pinned_secrets.access import Role, Target, Verdict, judge_read, judge_trust
 from pinned_secrets.documents import listed, policy_of
 from pinned_secrets.names import NAMESPACE_TAG
 from pinned_secrets.onboarding import ProviderRole, grant_statement, namespace_arn, namespace_of, suggest_namespace
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 
 class Format(StrEnum):
@@ -32,7 +32,7 @@ class Lacking:
     grant: dict[str, Any] | None
 
 
-def lacking(role: Role, provider: ProviderRole, home: Home, now: datetime) -> Lacking:
+def lacking(role: Role, provider: ProviderRole, home: Location, now: datetime) -> Lacking:
     has = namespace_of(role.tags or {})
     namespace = has or suggest_namespace(role.name)
     resource = namespace_arn(home, namespace)
@@ -45,7 +45,7 @@ def lacking(role: Role, provider: ProviderRole, home: Home, now: datetime) -> La
     )
 
 
-def render(role: Role, lacks: Lacking, form: Format, home: Home) -> str:
+def render(role: Role, lacks: Lacking, form: Format, home: Location) -> str:
     write = {Format.CLI: _cli, Format.CLOUDFORMATION: _cloudformation, Format.TERRAFORM: _terraform}[form]
     return "\n".join(write(role, lacks, f"pinned-secrets-{home.region}")) or f"# Role {role.name} lacks nothing."
 

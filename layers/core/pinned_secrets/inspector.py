@@ -12,7 +12,7 @@ from pinned_secrets.access import Finding, Grant, Key, Policy, Role, Target, jud
 from pinned_secrets.aws import iam, kms, secretsmanager, ssm
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws, in_parallel, together
-from pinned_secrets.reference import Home, Parameter, Secret, Source
+from pinned_secrets.reference import Location, Parameter, Secret, Source
 
 T = TypeVar("T")
 
@@ -86,7 +86,7 @@ class Inspector:
             advanced=found.advanced,
         )
 
-    def key(self, name: str, home: Home, role: Role) -> Key:
+    def key(self, name: str, home: Location, role: Role) -> Key:
         """`home` is that of the secret that names the key."""
         key = self._once(("key", name, home), lambda: self._key(name, home, role))
         if key.arn is None:
@@ -100,7 +100,7 @@ class Inspector:
             tags=self._fetch(kms.tags, key.arn) if tags else None,
         )
 
-    def _key(self, name: str, home: Home, role: Role) -> Key:
+    def _key(self, name: str, home: Location, role: Role) -> Key:
         by_alias, aws_managed = "alias/" in name, "alias/aws/" in name
         arn = None if by_alias else name if name.startswith("arn:") else home.arn("kms", f"key/{name}")
         # An alias means another key in another account.
@@ -108,7 +108,7 @@ class Inspector:
         try:
             found = kms.describe(self._aws, wanted, home.region)
         except AwsError as error:
-            gone = error.code == "NotFoundException" and not by_alias and Home.of(arn or "").account == role.account
+            gone = error.code == "NotFoundException" and not by_alias and Location.of(arn or "").account == role.account
             return Key(name, arn, aws_managed, "deleted" if gone else None)
         key = Key(name, found["Arn"], aws_managed or found.get("KeyManager") == "AWS", found.get("KeyState"))
         if key.aws_managed:

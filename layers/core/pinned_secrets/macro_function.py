@@ -10,7 +10,7 @@ from pinned_secrets.log import logger, report_bug
 from pinned_secrets.macro import Provider, Request, expand
 from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Refusal
-from pinned_secrets.reference import Current, Home, Parameter
+from pinned_secrets.reference import Current, Location, Parameter
 
 _LOOKUP_SECONDS = 90
 
@@ -32,7 +32,7 @@ def handle(
     try:
         role = ProviderRole.from_environment(os.environ)
         provider = Provider(os.environ["SERVICE_TOKEN"], role, os.environ["EDIT_ROLES"] == "true")
-        home = Home.in_region(event["region"], event["accountId"])
+        home = Location.in_region(event["region"], event["accountId"])
         request = Request(event["fragment"], home, event.get("templateParameterValues") or {}, event["requestId"])
         return {**reply, "status": "success", "fragment": expand(request, provider, lookup)}
     except (Refusal, AwsError, OutOfTime) as error:

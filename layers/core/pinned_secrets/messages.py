@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from pinned_secrets.reference import Home, Parameter, Source
-from pinned_secrets.snapshot import whole
+from pinned_secrets.reference import Location, Parameter, Source
+from pinned_secrets.stored.revocations import whole
 
 
 def no_execution_role(*, has_task_role: bool, in_container: bool) -> str:
@@ -49,6 +49,6 @@ def missing_version(name: str, selector: str, current: str) -> str:
     return f"{name} has no {kind} {selector}. Its current version is {current}: name that, or no version at all."
 
 
-def revoked(source: Source, home: Home) -> str:
+def revoked(source: Source, home: Location) -> str:
     target = whole(source).value_from(home)
     return f"{source} has been revoked. Pin another version, or run `pinned-secrets revoke --undo {target}`."

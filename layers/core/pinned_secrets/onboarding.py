@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pinned_secrets.names import NAMESPACE_TAG, SNAPSHOT_ROOT, digest
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def grant_statement(resource: Any) -> dict[str, Any]:
     return {"Effect": "Allow", "Action": "ssm:GetParameters", "Resource": resource}
 
 
-def namespace_arn(home: Home, namespace: str) -> str:
+def namespace_arn(home: Location, namespace: str) -> str:
     return home.arn("ssm", f"parameter{SNAPSHOT_ROOT}{namespace}/*")
 
 
@@ -57,7 +57,7 @@ def untrusted(role_name: str, provider: ProviderRole, cause: str) -> str:
     )
 
 
-def untagged(role_name: str, home: Home) -> str:
+def untagged(role_name: str, home: Location) -> str:
     namespace = suggest_namespace(role_name)
     return (
         f"role {role_name} needs a {NAMESPACE_TAG} tag of letters, digits and _.- that no other role has. "

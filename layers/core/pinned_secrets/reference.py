@@ -35,7 +35,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Home:
+class Location:
     """Where a stack, a parameter or a secret lives. An empty account is one that isn't known."""
 
     partition: str
@@ -43,12 +43,12 @@ class Home:
     account: str
 
     @classmethod
-    def of(cls, arn: str) -> "Home":
+    def of(cls, arn: str) -> "Location":
         _, partition, _, region, account, _ = arn.split(":", 5)
         return cls(partition, region, account)
 
     @classmethod
-    def in_region(cls, region: str, account: str) -> "Home":
+    def in_region(cls, region: str, account: str) -> "Location":
         partition = next((name for prefix, name in _PARTITIONS.items() if region.startswith(prefix)), "aws")
         return cls(partition, region, account)
 
@@ -62,7 +62,7 @@ class Home:
 
 @dataclass(frozen=True)
 class Parameter:
-    home: Home
+    home: Location
     name: str
     """Always with a leading slash: `x` and `/x` are one parameter."""
     selector: str = ""
@@ -84,7 +84,7 @@ class Parameter:
     def at(self, selector: str) -> "Parameter":
         return Parameter(self.home, self.name, selector)
 
-    def value_from(self, seen_from: Home | None = None) -> str:
+    def value_from(self, seen_from: Location | None = None) -> str:
         base = self.name if seen_from == self.home else self.arn
         return f"{base}:{self.selector}" if self.selector else base
 
@@ -96,7 +96,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Secret:
-    home: Home
+    home: Location
     id: str
     """A name, a partial ARN or a complete one."""
     key: str = ""
@@ -111,7 +111,7 @@ class Secret:
     def arn(self) -> str:
         return self.home.arn("secretsmanager", f"secret:{self.name}")
 
-    def value_from(self, seen_from: Home | None = None) -> str:
+    def value_from(self, seen_from: Location | None = None) -> str:
         """Always an ARN, since ECS takes a bare name for a parameter's."""
         fields = (self.key, self.stage, self.version)
         return ":".join((self.arn, *fields)) if any(fields) else self.arn
@@ -137,7 +137,7 @@ def rooted(name: str) -> str:
     return "/" + name.lstrip("/")
 
 
-def parse(text: str, home: Home, kind: Kind | None = None) -> Source:
+def parse(text: str, home: Location, kind: Kind | None = None) -> Source:
     """Reads an ECS `ValueFrom` or, given a kind, what follows `{{resolve:<service>:` in a dynamic reference."""
     if kind is Kind.SECRETS_MANAGER:
         return _secret_reference(text, home)
@@ -151,7 +151,7 @@ def parse(text: str, home: Home, kind: Kind | None = None) -> Source:
     return _parameter(text, home)
 
 
-def _parameter(text: str, home: Home) -> Parameter:
+def _parameter(text: str, home: Location) -> Parameter:
     match = _PARAMETER.fullmatch(text)
     if not match:
         raise Invalid(
@@ -171,21 +171,21 @@ def _parameter(text: str, home: Home) -> Parameter:
                 f"{name} is in account {match['account']}, and ECS can't read another account's parameter. "
                 "Copy it to this account, or share it through Secrets Manager."
             )
-        home = Home(match["partition"], match["region"], match["account"])
+        home = Location(match["partition"], match["region"], match["account"])
     return Parameter(home, name, selector or "")
 
 
-def _secret_reference(text: str, home: Home) -> Secret:
+def _secret_reference(text: str, home: Location) -> Secret:
     secret, fields = _secret_and_fields(text, home)
     if len(fields) > 4 or fields[:1] not in ([], [""], ["SecretString"]):
         raise Invalid("write {{resolve:secretsmanager:secret-id:SecretString:json-key:version-stage:version-id}}.")
     return _with_fields(secret, fields[1:])
 
 
-def _secret_and_fields(text: str, home: Home) -> tuple[Secret, list[str]]:
+def _secret_and_fields(text: str, home: Location) -> tuple[Secret, list[str]]:
     fields = text.split(":")
     if arn := _SECRET_ARN.fullmatch(":".join(fields[:7])):
-        return Secret(Home(*arn.groups()), arn[0]), fields[7:]
+        return Secret(Location(*arn.groups()), arn[0]), fields[7:]
     if fields[0] == "arn" or not _SECRET_NAME.fullmatch(fields[0]):
         raise Invalid("this is no secret's name or ARN. Write one of letters, digits and /_+=.@- without spaces.")
     return Secret(home, fields[0]), fields[1:]

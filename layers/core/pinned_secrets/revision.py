@@ -7,7 +7,7 @@ from typing import Any
 
 from pinned_secrets.names import SNAPSHOT_ROOT
 from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Home, Kind, Parameter, Source, parse
+from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
 
 _ARN = re.compile(r"arn:[\w-]+:ecs:[\w-]+:\d+:task-definition/[\w-]+:\d+")
 CREDENTIALS = "RepositoryCredentials"
@@ -87,6 +87,6 @@ class Revision:
 
     def _source(self, value_from: str, kind: Kind | None) -> Source | None:
         try:
-            return parse(value_from, Home.of(self.arn), kind)
+            return parse(value_from, Location.of(self.arn), kind)
         except Invalid:
             return None

@@ -6,7 +6,7 @@ import typer
 
 from pinned_secrets.inspector import Inspector
 from pinned_secrets.reference import Parameter, Secret, Source
-from pinned_secrets.snapshot import marker_name
+from pinned_secrets.stored.revocations import marker_name
 from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect, source_argument
 from pinned_secrets_tools.cli.output import Exit, confirmed, listing, print_json, say, working
 from pinned_secrets_tools.errors import UsageError

@@ -11,7 +11,7 @@ from pinned_secrets.aws import sts
 from pinned_secrets.aws.clock import Clock, Pacer
 from pinned_secrets.aws.session import Aws, named_session
 from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Home, Source, parse
+from pinned_secrets.reference import Location, Source, parse
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.operate.inventory import Inventory
 
@@ -41,7 +41,7 @@ def connect(context: typer.Context, profile: str | None, region: str | None) -> 
     return Inventory(aws, sts.home(aws))
 
 
-def source_argument(text: str, home: Home, name: str) -> Source:
+def source_argument(text: str, home: Location, name: str) -> Source:
     try:
         return parse(text, home)
     except Invalid as error:

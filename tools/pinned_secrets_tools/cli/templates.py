@@ -12,7 +12,7 @@ import typer
 from pinned_secrets.access import Verdict
 from pinned_secrets.aws import ssm
 from pinned_secrets.macro import Lookup, Request, plan
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 from pinned_secrets_tools import check as checking
 from pinned_secrets_tools import preview, template_file
 from pinned_secrets_tools.cli.options import Json, Overrides, Profile, Region, connect, parameter_values
@@ -36,7 +36,7 @@ def expand(
     lookup: Lookup = preview.offline_lookup
     provider, home = (
         preview.OFFLINE_PROVIDER,
-        Home.in_region(region or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1", ""),
+        Location.in_region(region or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1", ""),
     )
     if not offline:
         account = connect(context, profile, region)

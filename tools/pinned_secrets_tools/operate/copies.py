@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pinned_secrets.aws import ssm
 from pinned_secrets.reference import Parameter, Source
-from pinned_secrets.snapshot import marker_name, whole
+from pinned_secrets.stored.revocations import marker_name, whole
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 
 _DAY_MILLISECONDS = 86_400_000

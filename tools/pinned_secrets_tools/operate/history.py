@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.reference import Home, Parameter, Secret, Source, parse
+from pinned_secrets.reference import Location, Parameter, Secret, Source, parse
 from pinned_secrets.revision import Revision, Slot, number_of
-from pinned_secrets.snapshot import stem
+from pinned_secrets.stored.snapshots import stem
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 
@@ -73,7 +73,7 @@ def history(inventory: Inventory, family: str, limit: int | None) -> list[Entry]
 
 
 def pins(revision: Revision, snapshots: Mapping[str, Stored]) -> list[Pin]:
-    return [_pin(slot, snapshots, Home.of(revision.arn)) for slot in revision.slots]
+    return [_pin(slot, snapshots, Location.of(revision.arn)) for slot in revision.slots]
 
 
 def changes(old: Revision, new: Revision, snapshots: Mapping[str, Stored]) -> list[str]:
@@ -117,7 +117,7 @@ def _reference(text: str, source: Source, plain: bool) -> str:
     return f"{{{{resolve:{'ssm' if plain else 'ssm-secure'}:{text}}}}}"
 
 
-def _pin(slot: Slot, snapshots: Mapping[str, Stored], home: Home) -> Pin:
+def _pin(slot: Slot, snapshots: Mapping[str, Stored], home: Location) -> Pin:
     if slot.snapshot is None:
         state = "pinned" if isinstance(slot.source, Secret) and slot.source.version else "floating"
         return Pin(slot.container, slot.variable, state, (slot.source.value_from(home) if slot.source else "?",), None)

@@ -7,9 +7,9 @@ from functools import cached_property
 from pinned_secrets.aws import ecs, ssm
 from pinned_secrets.aws.session import Aws, in_parallel
 from pinned_secrets.names import REVOCATION_ROOT, SNAPSHOT_ROOT
-from pinned_secrets.reference import Home, Parameter
+from pinned_secrets.reference import Location, Parameter
 from pinned_secrets.revision import Revision, short_name
-from pinned_secrets.snapshot import Description, read_description
+from pinned_secrets.stored.snapshots import Description, read_description
 from pinned_secrets_tools.errors import UsageError
 
 
@@ -27,7 +27,7 @@ class Stored:
 
 
 class Inventory:
-    def __init__(self, aws: Aws, home: Home) -> None:
+    def __init__(self, aws: Aws, home: Location) -> None:
         self.aws, self.home = aws, home
         self._revisions: dict[str, Revision | None] = {}
 

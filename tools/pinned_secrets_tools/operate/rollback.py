@@ -6,8 +6,8 @@ from typing import Any
 
 from pinned_secrets.aws import ecs
 from pinned_secrets.aws.session import Aws
-from pinned_secrets.resource.marks import PREVIOUS
 from pinned_secrets.revision import Revision, family_of, number_of, short_name
+from pinned_secrets.stored.records import PREVIOUS
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.operate.inventory import Inventory
 

@@ -12,7 +12,8 @@ from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.inspector import Inspector
 from pinned_secrets.reference import Parameter, Secret, Source
 from pinned_secrets.revision import Revision, Slot
-from pinned_secrets.snapshot import Origin, is_revoked
+from pinned_secrets.stored.revocations import is_revoked
+from pinned_secrets.stored.snapshots import Origin
 from pinned_secrets_tools.operate.inventory import Inventory
 
 

@@ -7,7 +7,7 @@ from pinned_secrets.access.facts import Key, Policy, Role, Target
 from pinned_secrets.access.request import Request, encryption_context
 from pinned_secrets.access.statements import Match, Naming, evaluate, naming
 from pinned_secrets.logic import Truth, all_of, any_of, negate
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Decision:
 
     @property
     def other_account(self) -> bool:
-        return Home.of(self.request.resource).account != self.role.account
+        return Location.of(self.request.resource).account != self.role.account
 
     @property
     def resource_side_allows(self) -> Truth:
@@ -76,7 +76,7 @@ class Decision:
 def key_policy(key: Key, target: Target) -> Policy:
     if not key.aws_managed:
         return key.policy
-    condition = {"StringEquals": {"kms:CallerAccount": Home.of(target.arn).account}}
+    condition = {"StringEquals": {"kms:CallerAccount": Location.of(target.arn).account}}
     statement = {"Effect": "Allow", "Principal": "*", "Action": "kms:Decrypt", "Resource": "*", "Condition": condition}
     return Policy("the AWS managed key's policy", {"Statement": statement})
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 Tags = Mapping[str, str]
 
@@ -47,7 +47,7 @@ class Role:
 
     @property
     def account(self) -> str:
-        return Home.of(self.arn).account
+        return Location.of(self.arn).account
 
     def is_named_by(self, principal: str) -> bool | None:
         if self.name_hint:

@@ -12,7 +12,7 @@ from pinned_secrets.access.decision import Decision, granted, key_policy
 from pinned_secrets.access.facts import Key, Policy, Role, Target
 from pinned_secrets.access.statements import Match, evaluate, names_service, naming
 from pinned_secrets.logic import Truth, all_of, any_of, negate
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 
 class Verdict(StrEnum):
@@ -36,7 +36,7 @@ class Finding:
 _ALLOWED = Finding(Verdict.ALLOW)
 
 
-def judge(role: Role, target: Target, home: Home, now: datetime) -> Finding:
+def judge(role: Role, target: Target, home: Location, now: datetime) -> Finding:
     """Whether a task in `home` can start with that secret: ECS can assume the role, and the role can read it."""
     return _worst([judge_trust(role, home), judge_read(role, target, now)])
 
@@ -76,7 +76,7 @@ def _judge_key(role: Role, target: Target, key: Key, now: datetime) -> Finding:
     return finding
 
 
-def judge_trust(role: Role, home: Home, principal: str = request.ECS_TASKS) -> Finding:
+def judge_trust(role: Role, home: Location, principal: str = request.ECS_TASKS) -> Finding:
     """Whether ECS can assume the role, or else a role that has no `sts:AssumeRole` of its own."""
 
     def statements(source_arn: str | None) -> list[tuple[Match, Truth]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pinned_secrets.access.facts import Key, Role, Tags, Target
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 ABSENT: tuple[str, ...] = ()
 ECS_TASKS = "ecs-tasks.amazonaws.com"
@@ -40,7 +40,7 @@ class Request:
 
 def read(role: Role, target: Target, now: datetime) -> Request:
     context = {
-        **_caller(role, Home.of(target.arn), now),
+        **_caller(role, Location.of(target.arn), now),
         **_tags("aws:resourcetag/", target.tags),
         **_tags(f"{target.service}:resourcetag/", target.tags),
         f"{target.service}:": None,
@@ -57,14 +57,14 @@ def read(role: Role, target: Target, now: datetime) -> Request:
 
 
 def decrypt(role: Role, target: Target, key: Key, now: datetime) -> Request:
-    home = Home.of(key.arn or target.arn)
+    home = Location.of(key.arn or target.arn)
     encryption = encryption_context(target)
     context = {
         **_caller(role, home, now),
         **_tags("aws:resourcetag/", key.tags),
         "aws:viaawsservice": ("true",),
         "kms:": None,
-        "kms:viaservice": (f"{target.service}.{Home.of(target.arn).region}.amazonaws.com",),
+        "kms:viaservice": (f"{target.service}.{Location.of(target.arn).region}.amazonaws.com",),
         "kms:calleraccount": (role.account,),
         "kms:resourcealiases": key.aliases,
         "kms:encryptionalgorithm": ("SYMMETRIC_DEFAULT",),
@@ -86,7 +86,7 @@ def encryption_context(target: Target) -> dict[str, str]:
     return {"SecretARN": target.arn if target.exact else "", "SecretVersionId": target.version_id}
 
 
-def assume(role: Role, principal: str, home: Home, source_arn: str | None) -> Request:
+def assume(role: Role, principal: str, home: Location, source_arn: str | None) -> Request:
     """ECS, or another role, assumes the role."""
     if principal == ECS_TASKS:
         context = {"aws:sourceaccount": (role.account,), "aws:sourcearn": (source_arn,) if source_arn else None}
@@ -95,7 +95,7 @@ def assume(role: Role, principal: str, home: Home, source_arn: str | None) -> Re
     return Request("sts:AssumeRole", role.arn, {**context, "sts:externalid": ABSENT, "aws:securetransport": ("true",)})
 
 
-def _caller(role: Role, resource: Home, now: datetime) -> dict[str, Values]:
+def _caller(role: Role, resource: Location, now: datetime) -> dict[str, Values]:
     return {
         **_tags("aws:principaltag/", role.tags),
         **dict.fromkeys(("ssm:", "secretsmanager:", "kms:", "aws:requesttag/", "aws:tagkeys", "aws:username"), ABSENT),

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pinned_secrets.aws.session import Aws
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 _MARKER = ("Marker", "NextMarker")
 
@@ -15,7 +15,7 @@ def describe(aws: Aws, key: str, region: str) -> dict[str, Any]:
 
 
 def policy(aws: Aws, arn: str) -> Any:
-    return json.loads(aws.call("kms:GetKeyPolicy", Home.of(arn).region, KeyId=arn, PolicyName="default")["Policy"])
+    return json.loads(aws.call("kms:GetKeyPolicy", Location.of(arn).region, KeyId=arn, PolicyName="default")["Policy"])
 
 
 def grants(aws: Aws, arn: str) -> list[dict[str, Any]]:
@@ -31,4 +31,4 @@ def tags(aws: Aws, arn: str) -> dict[str, str]:
 
 
 def _list(aws: Aws, operation: str, key: str, arn: str) -> list[dict[str, Any]]:
-    return list(aws.pages(f"kms:{operation}", key, Home.of(arn).region, _MARKER, KeyId=arn))
+    return list(aws.pages(f"kms:{operation}", key, Location.of(arn).region, _MARKER, KeyId=arn))

@@ -4,7 +4,7 @@ import json
 
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.documents import policy_of
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 # A session policy holds 2,048 characters, too few to list the secrets. It only narrows what the role allows.
 _READS_ONLY = policy_of(
@@ -33,6 +33,6 @@ def assume_for_reading(aws: Aws, role_arn: str, session_name: str) -> Aws:
     )
 
 
-def home(aws: Aws) -> Home:
+def home(aws: Aws) -> Location:
     caller = aws.call("sts:GetCallerIdentity")
-    return Home(caller["Arn"].split(":")[1], aws.region, caller["Account"])
+    return Location(caller["Arn"].split(":")[1], aws.region, caller["Account"])

@@ -12,14 +12,14 @@ from pinned_secrets.macro.scope import Scope
 from pinned_secrets.macro.takeover import Provider, Takeover
 from pinned_secrets.macro.versions import Lookup, pin_versions
 from pinned_secrets.problems import Invalid, Problem, Refusal
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 from pinned_secrets.settings import Settings
 
 
 @dataclass(frozen=True)
 class Request:
     template: dict[str, Any]
-    home: Home
+    home: Location
     parameter_values: Mapping[str, Any] = field(default_factory=dict)
     request_id: str = "REQUEST_ID"
     """Differs for each deploy. It makes the resource run when a version can't be known before."""

@@ -7,7 +7,7 @@ from typing import Any
 from pinned_secrets.logic import all_of, any_of, negate
 from pinned_secrets.macro.branches import NO_VALUE, Guards, call, section
 from pinned_secrets.names import digest
-from pinned_secrets.reference import Home
+from pinned_secrets.reference import Location
 
 PLACEHOLDER = re.compile(r"\$\{([^}]*)\}")
 _LONGEST_VALUE = 10_000
@@ -46,7 +46,7 @@ def sub_parts(text: str, variables: dict[str, Any]) -> Iterator[Any]:
 
 
 class Scope:
-    def __init__(self, template: dict[str, Any], home: Home, parameter_values: Mapping[str, Any]) -> None:
+    def __init__(self, template: dict[str, Any], home: Location, parameter_values: Mapping[str, Any]) -> None:
         self.home = home
         self.parameters = section(template, "Parameters")
         self.mappings = section(template, "Mappings")

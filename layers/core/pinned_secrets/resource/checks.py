@@ -8,11 +8,11 @@ from pinned_secrets.access import Role, Target, Verdict, judge_read, judge_trust
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import in_parallel, together
 from pinned_secrets.inspector import Inspector
+from pinned_secrets.preflight.bindings import Binding, Mode
 from pinned_secrets.problems import Problem
 from pinned_secrets.reference import Secret
 from pinned_secrets.resource.definition import Definition
-from pinned_secrets.resource.job import Job
-from pinned_secrets.resource.needs import Mode, Need
+from pinned_secrets.resource.invocation import Invocation
 
 _REREAD_SECONDS = 10
 
@@ -21,14 +21,14 @@ _REREAD_SECONDS = 10
 class Checked:
     inspector: Inspector
     role: Role
-    needs: dict[Need, Need] = field(default_factory=dict)
+    needs: dict[Binding, Binding] = field(default_factory=dict)
     """Each need that may go on to the proof, and the same with its mode decided."""
     folder: str = ""
     """Where its snapshots go. Empty if it has none, or the role has no namespace."""
     problems: list[Problem] = field(default_factory=list)
 
 
-def check(job: Job, definition: Definition, role_arn: str, needs: list[Need]) -> Checked:
+def check(job: Invocation, definition: Definition, role_arn: str, needs: list[Binding]) -> Checked:
     """IAM may not yet show what this same deploy has just changed, so only a problem that persists counts."""
     for _ in job.aws.patiently(_REREAD_SECONDS):
         checked = _check(job, definition, role_arn, needs)
@@ -37,7 +37,7 @@ def check(job: Job, definition: Definition, role_arn: str, needs: list[Need]) ->
     return checked
 
 
-def _check(job: Job, definition: Definition, role_arn: str, needs: list[Need]) -> Checked:
+def _check(job: Invocation, definition: Definition, role_arn: str, needs: list[Binding]) -> Checked:
     inspector, home, analyze = Inspector(job.aws), job.event.owner.home, definition.settings.analyze_policies
     sources = list(dict.fromkeys(read.source for need in needs for read in need.reads))
     role, _ = together(
@@ -45,7 +45,7 @@ def _check(job: Job, definition: Definition, role_arn: str, needs: list[Need]) -
     )
     checked = Checked(inspector, role or Role.unreadable(role_arn))
 
-    def refuse(affected: list[Need], message: str) -> None:
+    def refuse(affected: list[Binding], message: str) -> None:
         checked.problems += [Problem(need.where, message) for need in affected]
 
     if role is None:
@@ -82,7 +82,7 @@ def _check(job: Job, definition: Definition, role_arn: str, needs: list[Need]) -
     return checked
 
 
-def _decided(job: Job, inspector: Inspector, need: Need) -> Need:
+def _decided(job: Invocation, inspector: Inspector, need: Binding) -> Binding:
     source = need.reads[0].source
     if need.mode is not Mode.PINNED_UNLESS_ROTATING or not isinstance(source, Secret):
         return need
@@ -97,7 +97,7 @@ def _decided(job: Job, inspector: Inspector, need: Need) -> Need:
     return replace(need, mode=Mode.FLOATING if found and found.rotates else Mode.PINNED)
 
 
-def _snapshot_denials(job: Job, checked: Checked, namespace: str) -> Iterator[str]:
+def _snapshot_denials(job: Invocation, checked: Checked, namespace: str) -> Iterator[str]:
     home, role = job.event.owner.home, checked.role
     key = checked.inspector.key(job.config.key_arn, home, role)
     target = Target(home.arn("ssm", f"parameter{checked.folder}snapshot"), "its snapshots", key, tags={})

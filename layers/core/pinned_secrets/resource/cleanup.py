@@ -4,16 +4,16 @@ from pinned_secrets.aws import cloudformation, ecs, ssm
 from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.resource import definition
-from pinned_secrets.resource.job import Job
-from pinned_secrets.resource.marks import read_mark
-from pinned_secrets.resource.retention import Delete, Ending, decide
+from pinned_secrets.resource.invocation import Invocation
+from pinned_secrets.resource.retention import CleanupPlan, DeleteFacts, decide
 from pinned_secrets.revision import Revision, family_of, is_revision_arn
+from pinned_secrets.stored.records import read_record
 
 _SEARCH_SHARE = 0.75
 """Of the time left. The rest is for acting on what was found."""
 
 
-def delete(job: Job) -> None:
+def delete(job: Invocation) -> None:
     event, aws = job.event, job.aws
     search = aws.within((aws.deadline - aws.clock.now()) * _SEARCH_SHARE)
     physical_id = event.physical_id or ""
@@ -23,7 +23,7 @@ def delete(job: Job) -> None:
         ending, active = _decide(job, search, revision)
     except (AwsError, OutOfTime) as error:
         job.log("Couldn't finish looking, so the snapshots and earlier revisions are kept", error=str(error))
-        if job.stack_status == "DELETE_IN_PROGRESS" and read_mark(revision, event.owner):
+        if job.stack_status == "DELETE_IN_PROGRESS" and read_record(revision, event.owner):
             ecs.deregister(aws, physical_id)
         return
 
@@ -45,9 +45,9 @@ def delete(job: Job) -> None:
         job.log("Deleted snapshots", snapshots=doomed)
 
 
-def _decide(job: Job, aws: Aws, revision: Revision | None) -> tuple[Ending, dict[str, Revision]]:
+def _decide(job: Invocation, aws: Aws, revision: Revision | None) -> tuple[CleanupPlan, dict[str, Revision]]:
     event, owner = job.event, job.event.owner
-    physical_id, mark = event.physical_id or "", read_mark(revision, owner)
+    physical_id, mark = event.physical_id or "", read_record(revision, owner)
     named = cloudformation.physical_id(aws, owner.stack_id, owner.logical_id)
     known = [arn for arn in (physical_id, named) if arn and is_revision_arn(arn)]
     pending = {*map(family_of, known), *(mark.families if mark else ())}
@@ -60,15 +60,15 @@ def _decide(job: Job, aws: Aws, revision: Revision | None) -> tuple[Ending, dict
         searched |= pending
         arns = [arn for family in sorted(pending) for arn in ecs.list_revisions(aws, family)]
         active |= {each.arn: each for each in ecs.describe_all(aws, arns) if each.active}
-        marks = [read_mark(each, owner) for each in active.values()]
+        marks = [read_record(each, owner) for each in active.values()]
         pending = {family for each in marks if each for family in each.families} - searched
 
-    ours = {arn: found for arn, each in active.items() if (found := read_mark(each, owner))}
+    ours = {arn: found for arn, each in active.items() if (found := read_record(each, owner))}
     foreign = bool(revision and revision.active and not mark)
-    return decide(Delete(job.stack_status, physical_id, mark, foreign, named, event.hash, ours)), active
+    return decide(DeleteFacts(job.stack_status, physical_id, mark, foreign, named, event.hash, ours)), active
 
 
-def _unused_snapshots(job: Job, aws: Aws, active: dict[str, Revision], ending: Ending) -> list[str]:
+def _unused_snapshots(job: Invocation, aws: Aws, active: dict[str, Revision], ending: CleanupPlan) -> list[str]:
     owner = job.event.owner
     names = {each.name for each in ssm.search(aws, "Contains", [f"/{owner.path}/"]) if owner.owns(each.name)}
     if not names:

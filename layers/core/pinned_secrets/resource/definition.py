@@ -8,14 +8,14 @@ from typing import Any
 
 from pinned_secrets import messages
 from pinned_secrets.names import MACRO, digest
+from pinned_secrets.preflight.bindings import Binding, Mode, Read, read_entry
+from pinned_secrets.preflight.convert import convert, label
 from pinned_secrets.problems import Invalid, Problem
 from pinned_secrets.reference import Kind, parse
-from pinned_secrets.resource import marks
-from pinned_secrets.resource.convert import convert, label
-from pinned_secrets.resource.needs import Mode, Need, Read, read_entry
 from pinned_secrets.resource.protocol import Event
 from pinned_secrets.revision import CREDENTIALS, secret_lists
 from pinned_secrets.settings import Settings, mistakes
+from pinned_secrets.stored import records as marks
 
 MAX_BYTES = 64 * 1024
 _MACRO_KEYS = ("LogicalId", "Policies", "After", "Deploy")
@@ -29,10 +29,10 @@ class Definition:
     request: dict[str, Any]
     """For RegisterTaskDefinition, without tags, and with its secrets still as they were written."""
     settings: Settings
-    needs: dict[int, Need]
+    needs: dict[int, Binding]
     """By the `id` of the object in `request` that each was read from."""
 
-    def bound(self, value_from: Mapping[Need, str], roles: Mapping[str, str]) -> dict[str, Any]:
+    def bound(self, value_from: Mapping[Binding, str], roles: Mapping[str, str]) -> dict[str, Any]:
         """The request to register. A need that has no new `valueFrom` keeps the one that was written."""
         request = copy.deepcopy(self.request)
         for written, container in zip(
@@ -80,7 +80,7 @@ def read_definition(event: Event, shape: Any, problems: list[Problem]) -> Defini
     if len(request.get("family", "")) > marks.LONGEST_FAMILY:
         problems.append(Problem(name, f"Family is too long. Shorten it to {marks.LONGEST_FAMILY} characters."))
 
-    needs: dict[int, Need] = {}
+    needs: dict[int, Binding] = {}
     for number, container in enumerate(request.get("containerDefinitions", ())):
         prefix = f"{name}/{label(container, number)}"
         for holder, key in secret_lists(container):
@@ -96,7 +96,7 @@ def read_definition(event: Event, shape: Any, problems: list[Problem]) -> Defini
             where = f"{prefix}/{CREDENTIALS}"
             try:
                 source = parse(credentials["credentialsParameter"], home, Kind.SECRETS_MANAGER)
-                needs[id(credentials)] = Need(where, (Read(source),), Mode.FLOATING)
+                needs[id(credentials)] = Binding(where, (Read(source),), Mode.FLOATING)
             except Invalid as error:
                 problems.append(Problem(where, str(error)))
 

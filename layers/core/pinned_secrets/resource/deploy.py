@@ -3,26 +3,27 @@
 from collections.abc import Mapping
 from functools import partial
 
-from pinned_secrets import snapshot
 from pinned_secrets.aws import ecs, ssm
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import together
 from pinned_secrets.inspector import Inspector
 from pinned_secrets.names import REVOCATION_ROOT
+from pinned_secrets.preflight.bindings import Binding, Mode
 from pinned_secrets.problems import Invalid, Problem, Refusal
-from pinned_secrets.reference import Home, Parameter, Secret, Source
-from pinned_secrets.resource import marks, registration, snapshots
+from pinned_secrets.reference import Location, Parameter, Secret, Source
+from pinned_secrets.resource import registration, snapshots
 from pinned_secrets.resource.checks import Checked, check
 from pinned_secrets.resource.definition import Definition, oversize, read_definition
-from pinned_secrets.resource.job import Job
-from pinned_secrets.resource.needs import Mode, Need
+from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.resource.pins import Pinner, Snapshot
 from pinned_secrets.resource.proof import PROPAGATION_SECONDS, Reader
 from pinned_secrets.revision import Revision, is_revision_arn
+from pinned_secrets.stored import records as marks
+from pinned_secrets.stored import snapshots as snapshot
 from pinned_secrets.value import Value
 
 
-def deploy(job: Job) -> str:
+def deploy(job: Invocation) -> str:
     """Returns the revision's ARN. Nothing is written until every problem that can be found first has been."""
     problems: list[Problem] = []
     definition = read_definition(job.event, ecs.request_shape(job.aws), problems)
@@ -36,7 +37,7 @@ def deploy(job: Job) -> str:
         lambda: check(job, definition, roles["executionRoleArn"], needs) if needs else None,
         lambda: ssm.times(job.aws, REVOCATION_ROOT) if needs else {},
     )
-    pins: dict[Need, Snapshot | Secret] = {}
+    pins: dict[Binding, Snapshot | Secret] = {}
     if checked:
         problems += checked.problems
         reader = Reader(job, checked, roles["executionRoleArn"])
@@ -63,7 +64,7 @@ def _stop_at(problems: list[Problem]) -> None:
         raise Refusal(problems)
 
 
-def _roles(job: Job, definition: Definition, problems: list[Problem]) -> dict[str, str]:
+def _roles(job: Invocation, definition: Definition, problems: list[Problem]) -> dict[str, str]:
     """The ARN of each role that the provider may use. A bare name is looked up, since the role may have a path."""
     home, roles = job.event.owner.home, {}
     for key in ("executionRoleArn", "taskRoleArn"):
@@ -72,7 +73,7 @@ def _roles(job: Job, definition: Definition, problems: list[Problem]) -> dict[st
         arn = home.role_arn(written)
         if arn != written and (role := Inspector(job.aws).role(arn, with_policies=False)):
             arn = role.arn
-        if ":role/" not in arn or arn.count(":") != 5 or Home.of(arn).account != home.account:
+        if ":role/" not in arn or arn.count(":") != 5 or Location.of(arn).account != home.account:
             problems.append(
                 Problem(definition.name, f"{arn} is not a role of this account. Give a role's name or ARN.")
             )
@@ -84,7 +85,7 @@ def _roles(job: Job, definition: Definition, problems: list[Problem]) -> dict[st
     return roles
 
 
-def _allowed_needs(job: Job, definition: Definition, problems: list[Problem]) -> list[Need]:
+def _allowed_needs(job: Invocation, definition: Definition, problems: list[Problem]) -> list[Binding]:
     allowed = []
     for need in definition.needs.values():
         reads = need.reads if need.mode is not Mode.FLOATING else []
@@ -125,13 +126,13 @@ def _prove(reader: Reader, checked: Checked, problems: list[Problem]) -> dict[So
 
 
 def _pin(
-    job: Job,
+    job: Invocation,
     checked: Checked,
     values: Mapping[Source, Value],
     current: Revision | None,
     markers: Mapping[str, int],
     problems: list[Problem],
-) -> dict[Need, Snapshot | Secret]:
+) -> dict[Binding, Snapshot | Secret]:
     home = job.event.owner.home
     pinner = Pinner(home, checked.folder, values, current.snapshots if current else (), markers)
     stand_ins = [Parameter(home, name) for need in checked.needs.values() if (name := pinner.stand_in(need))]

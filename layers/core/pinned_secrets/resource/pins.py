@@ -4,11 +4,13 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from pinned_secrets import messages, snapshot
+from pinned_secrets import messages
+from pinned_secrets.preflight.bindings import Binding, Mode, Read
 from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Home, Parameter, Secret, Source
-from pinned_secrets.resource.needs import Mode, Need, Read
-from pinned_secrets.snapshot import Description, Origin, Recipe
+from pinned_secrets.reference import Location, Parameter, Secret, Source
+from pinned_secrets.stored import revocations
+from pinned_secrets.stored import snapshots as snapshot
+from pinned_secrets.stored.snapshots import Description, Origin, Recipe
 from pinned_secrets.value import Value
 
 STANDARD_BYTES = 4096
@@ -28,14 +30,14 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Pinner:
-    home: Home
+    home: Location
     folder: str
     values: Mapping[Source, Value]
     held: Collection[str]
     """The snapshots of the current revision."""
     markers: Mapping[str, int]
 
-    def pin(self, need: Need, descriptions: Mapping[str, Description]) -> Snapshot | Secret | None:
+    def pin(self, need: Binding, descriptions: Mapping[str, Description]) -> Snapshot | Secret | None:
         """A snapshot, a secret's exact version, or `None` for a need that floats. Raises `Invalid`."""
         if need.mode is Mode.FLOATING:
             self._text(need.reads[0])
@@ -55,7 +57,7 @@ class Pinner:
         _refuse_unstorable(parameter, text)
         return Snapshot(parameter, snapshot.describe(recipe, self.home), text, parameter.name in self.held)
 
-    def stand_in(self, need: Need) -> str:
+    def stand_in(self, need: Binding) -> str:
         """The current revision's snapshot of the same pin, if a version has since aged out or been recreated."""
         if not need.copied:
             return ""
@@ -66,7 +68,7 @@ class Pinner:
             else next((each for each in self.held if snapshot.stem(each) == snapshot.stem(name)), "")
         )
 
-    def _recipe(self, need: Need) -> Recipe:
+    def _recipe(self, need: Binding) -> Recipe:
         return [part if isinstance(part, str) else self._origin(part.source) for part in need.parts]
 
     def _origin(self, source: Source) -> Origin:
@@ -75,9 +77,9 @@ class Pinner:
             return Origin(source, -1)
         if isinstance(source, Parameter):
             return Origin(source.at(value.version), value.modified)
-        return Origin(Secret(Home.of(value.arn), value.arn, source.key, version=value.version), 0)
+        return Origin(Secret(Location.of(value.arn), value.arn, source.key, version=value.version), 0)
 
-    def _renewed(self, need: Need, old: Description) -> bool:
+    def _renewed(self, need: Binding, old: Description) -> bool:
         """Whether the user asked for the current version of a parameter that has been recreated with that number."""
         recorded = {origin.source: origin.modified for origin in old.origins}
         for read in need.reads:
@@ -103,14 +105,14 @@ class Pinner:
             return messages.missing_version(source.name, source.selector, current.version)
         return messages.missing(source)
 
-    def _refuse_deleted(self, need: Need) -> None:
+    def _refuse_deleted(self, need: Binding) -> None:
         for source in (read.source for read in need.reads):
             if isinstance(source, Parameter) and source not in self.values and source.at("") not in self.values:
                 raise Invalid(self._missing(source))
 
     def _refuse_revoked(self, origins: Collection[Origin]) -> None:
         for origin in origins:
-            if snapshot.is_revoked(origin, self.markers):
+            if revocations.is_revoked(origin, self.markers):
                 raise Invalid(messages.revoked(origin.source, self.home))
 
 

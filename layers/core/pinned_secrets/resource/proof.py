@@ -11,7 +11,7 @@ from pinned_secrets.aws.session import Aws, in_parallel
 from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Parameter, Secret, Source
 from pinned_secrets.resource.checks import Checked
-from pinned_secrets.resource.job import Job
+from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.value import Value
 
 PROPAGATION_SECONDS = 45
@@ -23,7 +23,7 @@ Reading = Value | AwsError | None
 class Reader:
     """Raises `Invalid` if the role can't be assumed."""
 
-    def __init__(self, job: Job, checked: Checked, role_arn: str) -> None:
+    def __init__(self, job: Invocation, checked: Checked, role_arn: str) -> None:
         self._job, self._checked, self._role_arn = job, checked, role_arn
         self._session: Aws | None = None
 

@@ -1,20 +1,17 @@
-"""CloudFormation's request to a custom resource, and the reply to it."""
+"""CloudFormation's request to the task definition's function."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pinned_secrets.names import MACRO, digest
-from pinned_secrets.snapshot import Owner
-
-MAX_REPLY_BYTES = 4096
-NOT_CREATED = "pinned-secrets:not-created"
-_CUT = "\n[Cut short. The whole message is in the log of the function pinned-secrets-task-definition.]"
+from pinned_secrets.stored.snapshots import Owner
 
 
 @dataclass(frozen=True)
 class Event:
+    """A Create, Update or Delete."""
+
     type: str
     owner: Owner
     physical_id: str | None
@@ -46,27 +43,6 @@ class Event:
     @property
     def old_hash(self) -> str:
         return digest(self.old_properties)
-
-
-def reply(raw: Mapping[str, Any], physical_id: str | None, failure: str | None) -> bytes:
-    """Every reply has the attribute: without it, `GetAtt` breaks in a rollback too."""
-    physical_id = physical_id or raw.get("PhysicalResourceId") or NOT_CREATED
-    body = {
-        "Status": "SUCCESS" if failure is None else "FAILED",
-        "PhysicalResourceId": physical_id,
-        **{key: raw.get(key) for key in ("StackId", "RequestId", "LogicalResourceId")},
-        "Data": {} if raw.get("RequestType") == "Delete" else {"TaskDefinitionArn": physical_id},
-    }
-
-    def encoded(reason: str | None) -> bytes:
-        return json.dumps({**body, "Reason": reason} if reason else body).encode()
-
-    if failure is None or len(encoded(failure)) <= MAX_REPLY_BYTES:
-        return encoded(failure)
-    kept = failure[:MAX_REPLY_BYTES]
-    while kept and len(encoded(kept + _CUT)) > MAX_REPLY_BYTES:
-        kept = kept[:-16]
-    return encoded(kept + _CUT)
 
 
 def _own(properties: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -10,27 +10,27 @@ from pinned_secrets.aws.session import FAULT_ATTEMPTS
 from pinned_secrets.names import digest
 from pinned_secrets.problems import Problem, Refusal
 from pinned_secrets.resource.definition import settings_of, tags_of
-from pinned_secrets.resource.job import Job
-from pinned_secrets.resource.marks import INHERITED, Mark, inheritable, key_hash, read_mark
+from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.resource.proof import PROPAGATION_SECONDS
 from pinned_secrets.revision import Revision, family_of, is_revision_arn, number_of, short_name
+from pinned_secrets.stored.records import INHERITED, RevisionRecord, inheritable, key_hash, read_record
 
 _NEWEST = 10
 """How far back in a family to look for what an earlier try registered."""
 
 
-def user_tags(job: Job) -> dict[str, str]:
+def user_tags(job: Invocation) -> dict[str, str]:
     return {**inheritable(job.stack_tags), **tags_of(job.event.properties)}
 
 
-def ensure(job: Job, request: Mapping[str, Any], current: Revision | None) -> str:
-    event, old = job.event, read_mark(current, job.event.owner)
+def ensure(job: Invocation, request: Mapping[str, Any], current: Revision | None) -> str:
+    event, old = job.event, read_record(current, job.event.owner)
     if current and current.active and old and old.definition == digest(request):
         update_in_place(job, current, old)
         return current.arn
 
     previous = short_name(event.physical_id or "") if is_revision_arn(event.physical_id) else ""
-    mark = Mark(
+    mark = RevisionRecord(
         event.owner.path,
         digest(request),
         (event.hash,),
@@ -53,7 +53,7 @@ def ensure(job: Job, request: Mapping[str, Any], current: Revision | None) -> st
         raise Refusal([Problem(event.name, f"{error}. {mend}")]) from None
 
 
-def update_in_place(job: Job, revision: Revision, mark: Mark) -> None:
+def update_in_place(job: Invocation, revision: Revision, mark: RevisionRecord) -> None:
     """Tags that someone else put on the revision stay."""
     event, tags = job.event, user_tags(job)
     ours = tags_of(event.old_properties).keys() | {key for key in revision.tags if key_hash(key) in mark.inherited}
@@ -65,15 +65,15 @@ def update_in_place(job: Job, revision: Revision, mark: Mark) -> None:
     ecs.tag(job.aws, revision.arn, changed, remove=({*ours, INHERITED} & revision.tags.keys()) - tags.keys())
 
 
-def successors(job: Job, family: str, previous: str) -> dict[str, Mark]:
+def successors(job: Invocation, family: str, previous: str) -> dict[str, RevisionRecord]:
     """The family's newest revisions that this resource registered in place of that one."""
     after = number_of(previous) if family_of(previous) == family else 0
     arns = [arn for arn in ecs.list_revisions(job.aws, family)[:_NEWEST] if number_of(arn) > after]
-    marked = ((each.arn, read_mark(each, job.event.owner)) for each in ecs.describe_all(job.aws, arns) if each.active)
+    marked = ((each.arn, read_record(each, job.event.owner)) for each in ecs.describe_all(job.aws, arns) if each.active)
     return {arn: mark for arn, mark in marked if mark and mark.previous == previous}
 
 
-def _register(job: Job, request: Mapping[str, Any], mark: Mark) -> str:
+def _register(job: Invocation, request: Mapping[str, Any], mark: RevisionRecord) -> str:
     """ECS has no idempotency token. So before each try, look for what a duplicate event or a lost reply left."""
     faults = 0
     for _ in job.aws.patiently(PROPAGATION_SECONDS):
@@ -95,14 +95,14 @@ def _register(job: Job, request: Mapping[str, Any], mark: Mark) -> str:
     raise last
 
 
-def _twins(job: Job, family: str, mark: Mark) -> dict[str, Mark]:
+def _twins(job: Invocation, family: str, mark: RevisionRecord) -> dict[str, RevisionRecord]:
     found = successors(job, family, mark.previous).items()
     return {
         arn: each for arn, each in found if (each.definition, each.properties) == (mark.definition, mark.properties)
     }
 
 
-def _remove_unsealed(job: Job, family: str, mark: Mark, keep: str = "") -> None:
+def _remove_unsealed(job: Invocation, family: str, mark: RevisionRecord, keep: str = "") -> None:
     try:
         for arn, twin in _twins(job, family, mark).items():
             if not twin.seal and arn != keep:
@@ -111,5 +111,5 @@ def _remove_unsealed(job: Job, family: str, mark: Mark, keep: str = "") -> None:
         job.log("Couldn't look for a stray revision. The rollback or the next clean-up will.", error=str(error))
 
 
-def _inherited(job: Job) -> tuple[str, ...]:
+def _inherited(job: Invocation) -> tuple[str, ...]:
     return tuple(sorted(map(key_hash, inheritable(job.stack_tags))))

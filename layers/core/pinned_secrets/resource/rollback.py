@@ -4,10 +4,10 @@ from pinned_secrets.aws import cloudformation, ecs
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.resource import registration
 from pinned_secrets.resource.definition import family_of
-from pinned_secrets.resource.job import Job
-from pinned_secrets.resource.marks import read_mark
+from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.resource.protocol import Event
 from pinned_secrets.revision import is_revision_arn
+from pinned_secrets.stored.records import read_record
 
 
 def made_for(event: Event, aws: Aws) -> str | None:
@@ -15,7 +15,7 @@ def made_for(event: Event, aws: Aws) -> str | None:
     arn, seen = event.physical_id or "", set()
     while is_revision_arn(arn) and arn not in seen:
         seen.add(arn)
-        mark = read_mark(ecs.describe(aws, arn), event.owner)
+        mark = read_record(ecs.describe(aws, arn), event.owner)
         if mark is None or event.hash in mark.properties:
             return arn if mark else None
         arn = event.owner.home.arn("ecs", f"task-definition/{mark.previous}")
@@ -24,11 +24,11 @@ def made_for(event: Event, aws: Aws) -> str | None:
     return None
 
 
-def undo_attempt(job: Job) -> None:
+def undo_attempt(job: Invocation) -> None:
     """The update kept the revision. It may have changed its tags, or registered another without being heard."""
     event = job.event
     revision = ecs.describe(job.aws, event.physical_id or "")
-    mark = read_mark(revision, event.owner)
+    mark = read_record(revision, event.owner)
     named = cloudformation.physical_id(job.aws, event.owner.stack_id, event.owner.logical_id)
     if not (revision and mark) or named not in (None, revision.arn):  # Or it is a late duplicate of an old event.
         return

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pinned_secrets.aws import ssm
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.problems import Invalid
-from pinned_secrets.resource.job import Job
+from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.resource.pins import STANDARD_BYTES, Snapshot
 from pinned_secrets.resource.proof import Reader, Reading
 
@@ -18,7 +18,7 @@ _ADVICE = {
 }
 
 
-def store(job: Job, reader: Reader, snapshots: Iterable[Snapshot]) -> dict[Snapshot, str]:
+def store(job: Invocation, reader: Reader, snapshots: Iterable[Snapshot]) -> dict[Snapshot, str]:
     """Returns what is wrong with each that the agent couldn't use."""
     wanted = list(dict.fromkeys(snapshots))
     readings = reader.read(each.parameter for each in wanted if each.held)
@@ -33,7 +33,7 @@ def store(job: Job, reader: Reader, snapshots: Iterable[Snapshot]) -> dict[Snaps
     return {each: fault for each, fault in faults.items() if fault}
 
 
-def _write(job: Job, snapshot: Snapshot) -> None:
+def _write(job: Invocation, snapshot: Snapshot) -> None:
     name, text = snapshot.parameter.name, snapshot.text or ""
     try:
         ssm.create_secure(

@@ -1,13 +1,13 @@
-"""The stored format of snapshots and of revocation markers. docs/reference.md describes it."""
+"""The stored format of snapshots. docs/reference.md describes it."""
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from pinned_secrets.names import REVOCATION_ROOT, SNAPSHOT_ROOT, digest, shorten
+from pinned_secrets.names import SNAPSHOT_ROOT, digest, shorten
 from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Home, Parameter, Source, parse
+from pinned_secrets.reference import Location, Source, parse
 
 FORMAT = 1
 _LONGEST_DESCRIPTION = 1024
@@ -22,8 +22,8 @@ class Owner:
     logical_id: str
 
     @property
-    def home(self) -> Home:
-        return Home.of(self.stack_id)
+    def home(self) -> Location:
+        return Location.of(self.stack_id)
 
     @property
     def stack_name(self) -> str:
@@ -69,7 +69,7 @@ def stem(snapshot_name: str) -> str:
     return snapshot_name[:-_TIME_DIGITS]
 
 
-def describe(recipe: Recipe, home: Home) -> str:
+def describe(recipe: Recipe, home: Location) -> str:
     """Holds none of the literal text."""
     sources = [[origin.source.value_from(home), origin.modified] for origin in dict.fromkeys(origins(recipe))]
     text = json.dumps({"format": FORMAT, "composed": len(recipe) > 1, "sources": sources}, separators=(",", ":"))
@@ -87,24 +87,10 @@ class Description:
     composed: bool
 
 
-def read_description(text: str, home: Home) -> Description | None:
+def read_description(text: str, home: Location) -> Description | None:
     try:
         found = json.loads(text)
         sources = tuple(Origin(parse(source, home), int(modified)) for source, modified in found["sources"])
         return Description(sources, bool(found["composed"]))
     except (ValueError, TypeError, KeyError, Invalid):
         return None
-
-
-def whole(source: Source) -> Source:
-    """A version is revoked whole, whichever of its JSON keys is in use."""
-    return source if isinstance(source, Parameter) else replace(source, key="", stage="")
-
-
-def marker_name(source: Source) -> str:
-    return REVOCATION_ROOT + digest(whole(source).value_from(), 32)
-
-
-def is_revoked(origin: Origin, markers: Mapping[str, int]) -> bool:
-    """`markers` gives each marker's time. A version written since is a recreated parameter's, and is a new value."""
-    return origin.modified <= markers.get(marker_name(origin.source), -1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pinned_secrets.names import PROVIDER_STACK, digest
 from pinned_secrets.problems import Problem
 from pinned_secrets.revision import Revision
-from pinned_secrets.snapshot import Owner
+from pinned_secrets.stored.snapshots import Owner
 
 PREFIX = "pinned-secrets:"
 OWNER, STATE, PREVIOUS, FAMILIES, INHERITED = (
@@ -19,7 +19,7 @@ LONGEST_FAMILY = _LONGEST_VALUE - len(":2147483647")
 
 
 @dataclass(frozen=True)
-class Mark:
+class RevisionRecord:
     owner: str
     definition: str
     """A hash of the request that was registered."""
@@ -39,10 +39,10 @@ class Mark:
     seal: str = ""
     """A hash of its own ARN, added after it is registered. A clone carries another revision's."""
 
-    def sealed(self, arn: str) -> "Mark":
+    def sealed(self, arn: str) -> "RevisionRecord":
         return replace(self, seal=digest(arn))
 
-    def with_families(self, families: Iterable[str]) -> "Mark":
+    def with_families(self, families: Iterable[str]) -> "RevisionRecord":
         """Keeps the first that fit in a tag. The others are still named by the revisions in those."""
         kept: list[str] = []
         for family in dict.fromkeys((*families, *self.families)):
@@ -70,14 +70,14 @@ class Mark:
         return {key: value for key, value in tags.items() if value}
 
 
-def read_mark(revision: Revision | None, owner: Owner) -> Mark | None:
+def read_record(revision: Revision | None, owner: Owner) -> RevisionRecord | None:
     """The mark, if this resource registered the revision."""
     if revision is None or revision.tags.get(OWNER) != owner.path:
         return None
     tags = revision.tags
     try:
         state = dict(field.split("=", 1) for field in tags[STATE].split())
-        mark = Mark(
+        mark = RevisionRecord(
             owner.path,
             state["definition"],
             tuple(state["properties"].split("+")),

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any
 
 from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Home, Kind, Parameter, Source, parse
+from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
 from pinned_secrets.settings import Settings
 
 _KEYS = {"Name", "ValueFrom", "Type", "LookedUp", "Parts"}
@@ -30,7 +30,7 @@ class Read:
 
 
 @dataclass(frozen=True)
-class Need:
+class Binding:
     where: str
     parts: tuple[str | Read, ...]
     mode: Mode
@@ -45,14 +45,14 @@ class Need:
         return self.mode is not Mode.FLOATING and (len(self.parts) > 1 or isinstance(self.reads[0].source, Parameter))
 
 
-def read_entry(entry: dict[str, Any], where: str, home: Home, settings: Settings) -> Need:
+def read_entry(entry: dict[str, Any], where: str, home: Location, settings: Settings) -> Binding:
     if entry.keys() - _KEYS or not isinstance(entry.get("Name"), str) or ("Parts" in entry) == ("ValueFrom" in entry):
         raise Invalid(_SHAPE)
     if "Parts" in entry:
         parts = [_part(part, home) for part in entry["Parts"]] if isinstance(entry["Parts"], list) else []
         if not any(isinstance(part, Read) for part in parts):
             raise Invalid(_SHAPE)
-        return Need(where, tuple(part for part in parts if part), Mode.PINNED)
+        return Binding(where, tuple(part for part in parts if part), Mode.PINNED)
     read = _read(entry, home)
     source, pin_all = read.source, settings.pins(entry["Name"])
     if "Type" in entry or source.version:
@@ -61,10 +61,10 @@ def read_entry(entry: dict[str, Any], where: str, home: Home, settings: Settings
         mode = Mode.PINNED if source.selector or (pin_all and source.pinnable) else Mode.FLOATING
     else:
         mode = Mode.PINNED_UNLESS_ROTATING if pin_all else Mode.FLOATING
-    return Need(where, (read,), mode)
+    return Binding(where, (read,), mode)
 
 
-def _part(part: Any, home: Home) -> str | Read:
+def _part(part: Any, home: Location) -> str | Read:
     match part:
         case {"Text": str(text)} if len(part) == 1:
             return text
@@ -73,7 +73,7 @@ def _part(part: Any, home: Home) -> str | Read:
     raise Invalid(_SHAPE)
 
 
-def _read(entry: dict[str, Any], home: Home) -> Read:
+def _read(entry: dict[str, Any], home: Location) -> Read:
     text, looked_up = entry["ValueFrom"], entry.get("LookedUp")
     if not isinstance(text, str) or entry.get("Type") not in (None, *Kind):
         raise Invalid(_SHAPE)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pinned_secrets._stack_status import Phase
 from pinned_secrets.access.wildcard import matches, pattern
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.log import logger
@@ -40,12 +41,16 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Job:
+class Invocation:
     aws: Aws
     config: Config
     event: Event
     stack_status: str
     stack_tags: Mapping[str, str]
+
+    @property
+    def phase(self) -> Phase:
+        return Phase.of(self.stack_status)
 
     def log(self, message: str, **fields: Any) -> None:
         logger().info(message, stack_id=self.event.owner.stack_id, logical_id=self.event.owner.logical_id, **fields)

@@ -1,0 +1,1 @@
+"""What metadata decides about a task definition. It knows no CloudFormation event, and reads no value."""
