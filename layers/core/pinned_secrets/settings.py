@@ -10,6 +10,8 @@ from pinned_secrets.problems import Invalid
 
 @dataclass(frozen=True)
 class Settings:
+    """How one task definition is pinned."""
+
     enabled: bool | None = None
     """None: by content."""
     pin_all: bool = False
@@ -17,6 +19,7 @@ class Settings:
     keep_revisions: int = 10
     edit_role: bool = True
     analyze_policies: bool = True
+    unchecked: tuple[str, ...] = ()
 
     def overlaid(self, written: Mapping[str, Any]) -> "Settings":
         """These settings, with the valid written ones on top. `mistakes` reports the others."""
@@ -29,11 +32,11 @@ class Settings:
         return replace(self, **changes)
 
     def pins(self, variable: str) -> bool:
-        return self.pin_all and variable not in self.exclude
+        return self.pin_all and variable not in (*self.exclude, *self.unchecked)
 
     def for_resource(self) -> dict[str, Any]:
         """The settings that the resource acts on, without those at their default."""
-        keys = ("PinAll", "Exclude", "KeepRevisions", "AnalyzePolicies")
+        keys = ("PinAll", "Exclude", "KeepRevisions", "AnalyzePolicies", "Unchecked")
         values = {key: getattr(self, _SETTINGS[key][0]) for key in keys}
         return {
             key: list(value) if isinstance(value, tuple) else value
@@ -83,4 +86,5 @@ _SETTINGS: dict[str, tuple[str, Any]] = {
     "KeepRevisions": ("keep_revisions", _count),
     "EditRole": ("edit_role", _flag),
     "AnalyzePolicies": ("analyze_policies", _flag),
+    "Unchecked": ("unchecked", _names),
 }
