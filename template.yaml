@@ -184,7 +184,8 @@ Resources:
               - ssm:GetParameter*
               - secretsmanager:GetSecretValue
               - secretsmanager:BatchGetSecretValue
-            Resource: "*"
+            # A revocation marker holds no secret.
+            NotResource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/ecs-pin-revoked/*
           # Not a blanket Deny: Lambda decrypts the function's environment.
           - Sid: NeverDecryptSecrets
             Effect: Deny
@@ -269,8 +270,13 @@ Resources:
                   - kms:ListResourceTags
                   - secretsmanager:DescribeSecret
                   - secretsmanager:GetResourcePolicy
+                  - secretsmanager:ListResourcePolicies
                   - ssm:ListTagsForResource
                 Resource: "*"
+              - Sid: ReadRevocations
+                Effect: Allow
+                Action: ssm:GetParameters
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/ecs-pin-revoked/*
               - Sid: WriteSnapshots
                 Effect: Allow
                 Action: [ssm:PutParameter, ssm:DeleteParameters]
@@ -296,11 +302,25 @@ Resources:
                 Effect: Allow
                 Action:
                   - ecs:DeregisterTaskDefinition
-                  - ecs:DescribeServices
                   - ecs:DescribeTaskDefinition
+                  - ecs:ListTaskDefinitions
+                Resource: "*"
+              - Sid: FindWhatUsesARevision
+                Effect: Allow
+                Action:
+                  - ecs:DescribeServices
+                  - ecs:DescribeTasks
                   - ecs:ListClusters
                   - ecs:ListServices
-                  - ecs:ListTaskDefinitions
+                  - ecs:ListTasks
+                  - events:ListEventBuses
+                  - events:ListRuleNamesByTarget
+                  - events:ListRules
+                  - events:ListTargetsByRule
+                  - pipes:DescribePipe
+                  - pipes:ListPipes
+                  - scheduler:GetSchedule
+                  - scheduler:ListSchedules
                 Resource: "*"
               - Sid: PassRolesToTasks
                 Effect: Allow

@@ -42,7 +42,9 @@ def test_only_the_edge_imports_boto3():
 def test_the_layer_needs_nothing_that_it_doesnt_hold():
     needed = {name.partition(".")[0] for module in MODULES if "_tools" not in module for name in imports(module)}
 
-    assert needed - sys.stdlib_module_names == {"pinned_secrets", "boto3", "botocore", "aws_lambda_powertools"}
+    at_run_time = {name for name in needed if not name.startswith("types_boto3")}
+
+    assert at_run_time - sys.stdlib_module_names == {"pinned_secrets", "boto3", "botocore", "aws_lambda_powertools"}
 
 
 @pytest.mark.parametrize("package", ["macro", "access"])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pinned_secrets.aws import sts
 from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.resource.proof import PROPAGATION_SECONDS
+from pinned_secrets.resource._session import PROPAGATION_SECONDS
 from tests.live.sandbox import Unexpected
 
 _TASK_SECONDS, _LOG_SECONDS = 600, 60

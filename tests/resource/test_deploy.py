@@ -225,8 +225,11 @@ def test_call_counts(account, stack, count):
     def counts(image):
         account.calls.clear()
         stack.deploy(task(secrets, image=image))
-        return [account.count(f"ssm:{name}") for name in ("PutParameter", "GetParameters", "DescribeParameters")]
+        reads = [call.as_role for call in account.calls if call.action == "ssm:GetParameters"]
+        writes, searches = account.count("ssm:PutParameter"), account.count("ssm:DescribeParameters")
+        return {"writes": writes, "values": reads.count(True), "markers": reads.count(False), "searches": searches}
 
-    reads, metadata = 2 * -(-count // 10), -(-count // 50) + 1  # One more lists the revocation markers.
-    assert counts("web:1") == [count, reads, metadata]
-    assert counts("web:2") == [0, reads, metadata]
+    batches = -(-count // 10)
+    expected = {"values": 2 * batches, "markers": 2 * batches, "searches": -(-count // 50)}
+    assert counts("web:1") == {"writes": count, **expected}
+    assert counts("web:2") == {"writes": 0, **expected}

@@ -13,10 +13,14 @@ _PACKAGE = "pinned_secrets."
 _MOVED = {
     "reference": ["reference"],
     "snapshot": ["stored.snapshots", "stored.revocations"],
+    "resource.checks": ["_released"],
     "resource.convert": ["preflight.convert"],
+    "resource.definition": ["_released", "preflight._spec"],
     "resource.job": ["resource.invocation"],
     "resource.marks": ["stored.records"],
     "resource.needs": ["preflight.bindings"],
+    "resource.pins": ["_released", "preflight._pins"],
+    "resource.proof": ["_released", "resource._session"],
     "resource.protocol": ["custom_resource", "_released"],
     "resource.retention": ["resource.retention"],
 }

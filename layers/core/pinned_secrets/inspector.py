@@ -1,5 +1,6 @@
 """Gathering what the access analysis needs. Metadata only, and each document once."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
@@ -10,8 +11,9 @@ from typing import Any, TypeVar
 
 from pinned_secrets.access import Finding, Grant, Key, Policy, Role, Target, judge_read
 from pinned_secrets.aws import iam, kms, secretsmanager, ssm
-from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.aws.session import Aws, in_parallel, together
+from pinned_secrets.documents import listed, policy_of
 from pinned_secrets.reference import Location, Parameter, Secret, Source
 
 T = TypeVar("T")
@@ -20,13 +22,18 @@ T = TypeVar("T")
 class Inspector:
     """One view of the account. For a fresh one, make another."""
 
-    def __init__(self, aws: Aws) -> None:
-        self._aws = aws
+    def __init__(self, aws: Aws, *, describe_seconds: float = math.inf) -> None:
+        self._aws, self._describe_seconds = aws, describe_seconds
         self._lock = threading.Lock()
         self._results: dict[Hashable, Future[Any]] = {}
         self._described: set[str] = set()
+        self._late: set[str] = set()
         self.parameters: dict[str, ssm.Metadata] = {}
         """By ARN: those given to `describe_parameters` that exist."""
+
+    def forget_policies(self) -> None:
+        """Parameters' metadata is kept, since it can take a search of the whole region."""
+        self._results = {}
 
     @property
     def now(self) -> datetime:
@@ -52,9 +59,9 @@ class Inspector:
         inline, attached, limit = together(
             partial(self._inline_policies, name),
             partial(self._attached_policies, name),
-            lambda: boundary and self.managed_policy(boundary, "the permissions boundary"),
+            lambda: self.managed_policy(boundary, "the permissions boundary") if boundary else None,
         )
-        return replace(role, policies=(*inline, *attached), boundary=limit or None)
+        return replace(role, policies=(*inline, *attached), boundary=limit)
 
     def managed_policy(self, arn: str, kind: str = "managed policy") -> Policy:
         return Policy(f"{kind} {arn.rpartition('/')[2]}", self._fetch(iam.managed_policy, arn))
@@ -62,8 +69,21 @@ class Inspector:
     def describe_parameters(self, sources: Iterable[Source]) -> None:
         """Fetches metadata in bulk. Call it before judging many parameters."""
         new = {each.arn: each for each in sources if isinstance(each, Parameter) and each.arn not in self._described}
-        self.parameters |= ssm.describe(self._aws, (each for each in new.values() if each.pinnable))
+        wanted = [each for each in new.values() if each.pinnable]
+        try:
+            self.parameters |= ssm.describe(self._aws.within(self._describe_seconds), wanted, expected=True)
+        except OutOfTime:
+            self._late |= new.keys()
         self._described |= new.keys()
+
+    def knows(self, parameter: Parameter) -> bool:
+        """Whether `parameters` tells if it exists. AWS's own have no metadata, and another's may not come in time."""
+        return parameter.pinnable and parameter.arn not in self._late
+
+    def version_ids(self, secret: Secret) -> set[str] | None:
+        """`None` if they can't be listed."""
+        found: set[str] | None = self._fetch(secretsmanager.version_ids, Secret(secret.home, secret.id))
+        return found
 
     def secret(self, secret: Secret) -> secretsmanager.Metadata | None:
         """`None` if it doesn't exist. Raises `AwsError` if it can't be read."""
@@ -76,13 +96,15 @@ class Inspector:
         self.describe_parameters([source])
         found = self.parameters.get(source.arn)
         if found is None:
-            return None if source.pinnable else Target(source.arn, str(source), Key("its key"))
+            return None if self.knows(source) else Target(source.arn, str(source), Key("its key"))
+        key = self.key(found.key, source.home, role) if found.secure else None
+        older = source.selector not in ("", str(found.version))
         return Target(
-            source.arn,
-            str(source),
-            self.key(found.key, source.home, role) if found.secure else None,
+            arn=source.arn,
+            label=str(source),
+            key=key,
             tags=self._fetch(ssm.tags, found.name, source.home.region) if _tested(role, "ResourceTag/") else None,
-            older_version=source.selector not in ("", str(found.version)),
+            older_version=older or (key is not None and self._alias_moved(key, source.home, role, found.modified)),
             advanced=found.advanced,
         )
 
@@ -91,22 +113,20 @@ class Inspector:
         key = self._once(("key", name, home), lambda: self._key(name, home, role))
         if key.arn is None:
             return key
-        aliases, tags = (
-            _tested(role, text) or key.policy.mentions(text) for text in ("ResourceAliases", "ResourceTag/")
-        )
+        tests_aliases = _tested(role, "ResourceAliases") or key.policy.mentions("ResourceAliases")
+        tests_tags = _tested(role, "ResourceTag/") or key.policy.mentions("ResourceTag/")
+        alias_times = self._fetch(kms.alias_times, key.arn) if tests_aliases else None
         return replace(
             key,
-            aliases=self._fetch(kms.aliases, key.arn) if aliases else None,
-            tags=self._fetch(kms.tags, key.arn) if tags else None,
+            aliases=None if alias_times is None else tuple(alias_times),
+            tags=self._fetch(kms.tags, key.arn) if tests_tags else None,
         )
 
     def _key(self, name: str, home: Location, role: Role) -> Key:
         by_alias, aws_managed = "alias/" in name, "alias/aws/" in name
-        arn = None if by_alias else name if name.startswith("arn:") else home.arn("kms", f"key/{name}")
-        # An alias means another key in another account.
-        wanted = name if home.account == role.account or name.startswith("arn:") else arn or home.arn("kms", name)
+        arn = None if by_alias else _key_arn(name, home)
         try:
-            found = kms.describe(self._aws, wanted, home.region)
+            found = self._describe_key(name, home, role)
         except AwsError as error:
             gone = error.code == "NotFoundException" and not by_alias and Location.of(arn or "").account == role.account
             return Key(name, arn, aws_managed, "deleted" if gone else None)
@@ -114,35 +134,56 @@ class Inspector:
         if key.aws_managed:
             return key
         policy, grants = in_parallel(lambda fetch: self._fetch(fetch, found["Arn"]), (kms.policy, kms.grants))
-        if grants is not None:
-            grants = tuple(
-                Grant(
-                    each.get("GranteePrincipal", ""), tuple(each.get("Operations", ())), each.get("Constraints") or {}
-                )
-                for each in grants
-            )
-        return replace(key, policy=Policy("the key policy", policy), grants=grants)
+        return replace(key, policy=Policy("the key policy", policy), grants=_grants(grants))
+
+    def _describe_key(self, name: str, home: Location, role: Role) -> dict[str, Any]:
+        # A bare id or alias would mean this account's key.
+        wanted = name if home.account == role.account else _key_arn(name, home)
+        return self._once(("key metadata", wanted, home), lambda: kms.describe(self._aws, wanted, home.region))
+
+    def _alias_moved(self, key: Key, home: Location, role: Role, written: int) -> bool:
+        """Whether the alias that a parameter names may have meant another key when the parameter was written."""
+        if "alias/" not in key.name or key.aws_managed or key.arn is None:
+            return False
+        times = self._fetch(kms.alias_times, key.arn)
+        if times is None:
+            return True
+        created = self._describe_key(key.name, home, role).get("CreationDate")
+        pointed = times.get(key.name.rpartition(":")[2], 0)
+        return bool(max(pointed, created.timestamp() if created else 0) * 1000 > written)
 
     def _secret_target(self, source: Secret, role: Role) -> Target | None:
         name = "the secret's resource policy"
+        call = Target(
+            arn=source.arn,
+            label=str(source),
+            key=Key("its key"),
+            version_id=source.version,
+            version_stage=source.stage,
+            asks_for_id=bool(source.version),
+        )
         try:
             found = self.secret(source)
         except AwsError:
-            return Target(source.arn, str(source), Key("its key"), Policy(name, None), exact=False)
+            return replace(call, policy=Policy(name, None), exact=False)
         if found is None:
             return None
         whole = Secret(source.home, found.arn)
-        document = self._once(
+        default = self._once(
             ("policy", whole), lambda: _readable(lambda: secretsmanager.policy(self._aws, whole) or {})
         )
-        return Target(
-            found.arn,
-            str(source),
-            self.key(found.key, source.home, role),
-            None if document == {} else Policy(name, document),
-            found.tags,
-            source.version or found.stages.get(source.stage or "AWSCURRENT", ""),
-            source.stage,
+        others = self._fetch(secretsmanager.other_policies, whole)
+        document = _merged([default, *others]) if others and default is not None else default
+        version = source.version or found.stages.get(source.stage or "AWSCURRENT", "")
+        return replace(
+            call,
+            arn=found.arn,
+            key=self.key(found.key, source.home, role),
+            policy=None if document == {} else Policy(name, document),
+            all_policies=others is not None,
+            tags=found.tags,
+            version_id=version,
+            older_version=version != found.stages.get("AWSCURRENT", ""),
             deleted=found.deleted,
         )
 
@@ -158,7 +199,7 @@ class Inspector:
         arns = self._fetch(iam.attached_policy_arns, role)
         return [Policy("the role's managed policies", None)] if arns is None else in_parallel(self.managed_policy, arns)
 
-    def _fetch(self, fetch: Callable[..., Any], *arguments: str) -> Any:
+    def _fetch(self, fetch: Callable[..., Any], *arguments: Hashable) -> Any:
         return self._once((fetch, *arguments), lambda: _readable(lambda: fetch(self._aws, *arguments)))
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -171,6 +212,25 @@ class Inspector:
             except Exception as error:
                 mine.set_exception(error)
         return result.result()
+
+
+def _key_arn(name: str, home: Location) -> str:
+    if name.startswith("arn:"):
+        return name
+    return home.arn("kms", name if name.startswith("alias/") else f"key/{name}")
+
+
+def _grants(found: list[dict[str, Any]] | None) -> tuple[Grant, ...] | None:
+    if found is None:
+        return None
+    return tuple(
+        Grant(each.get("GranteePrincipal", ""), tuple(each.get("Operations", ())), each.get("Constraints") or {})
+        for each in found
+    )
+
+
+def _merged(documents: list[dict[str, Any]]) -> dict[str, Any]:
+    return policy_of(*(statement for each in documents for statement in listed(each.get("Statement", []))))
 
 
 def _readable(fetch: Callable[[], T]) -> T | None:

@@ -46,7 +46,10 @@ def not_secure(name: str) -> str:
 
 def missing_version(name: str, selector: str, current: str) -> str:
     kind = "version" if selector.isdigit() else "label"
-    return f"{name} has no {kind} {selector}. Its current version is {current}: name that, or no version at all."
+    message = f"{name} has no {kind} {selector}. Its current version is {current}: name that, or no version at all."
+    if selector.isdigit() and current.isdigit() and float(selector) < int(current):
+        return f"{message} Only a stack that already has its snapshot can deploy it."
+    return message
 
 
 def revoked(source: Source, home: Location) -> str:

@@ -12,10 +12,12 @@ class Invalid(Exception):
 
 @dataclass(frozen=True)
 class Problem:
+    """One mistake, and where it is."""
+
     where: str
     """In the user's names, such as `Task/web/DB_PASSWORD`."""
     message: str
-    """What is wrong, and how to mend it."""
+    """What is wrong, and how to fix it."""
     path: Path = ()
     """The place in the template, if known."""
 

@@ -62,11 +62,15 @@ class Location:
 
 @dataclass(frozen=True)
 class Parameter:
+    """A parameter in Parameter Store, or one version of it."""
+
     home: Location
     name: str
     """Always with a leading slash: `x` and `/x` are one parameter."""
     selector: str = ""
     """A version, a label or nothing."""
+    spelling: str = ""
+    """For one that is registered as it was written: the name that the container agent will ask for."""
 
     @property
     def arn(self) -> str:
@@ -96,6 +100,8 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Secret:
+    """A secret in Secrets Manager, or one version or JSON key of it."""
+
     home: Location
     id: str
     """A name, a partial ARN or a complete one."""

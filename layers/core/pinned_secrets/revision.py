@@ -39,6 +39,8 @@ def secret_lists(container: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any],
 
 @dataclass(frozen=True)
 class Slot:
+    """One secret of one container."""
+
     container: str
     variable: str
     source: Source | None
@@ -52,6 +54,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Revision:
+    """A revision as ECS describes it."""
+
     definition: dict[str, Any]
     tags: dict[str, str]
 

@@ -9,6 +9,7 @@ from pinned_secrets.aws.session import Aws, in_parallel
 from pinned_secrets.names import REVOCATION_ROOT, SNAPSHOT_ROOT
 from pinned_secrets.reference import Location, Parameter
 from pinned_secrets.revision import Revision, short_name
+from pinned_secrets.stored._formats import NewerFormat
 from pinned_secrets.stored.snapshots import Description, read_description
 from pinned_secrets_tools.errors import UsageError
 
@@ -84,4 +85,7 @@ class Inventory:
         return {each.name: self.stored(each) for each in ssm.describe(self.aws, wanted).values()}
 
     def stored(self, metadata: ssm.Metadata) -> Stored:
-        return Stored(metadata, read_description(metadata.description, self.home))
+        try:
+            return Stored(metadata, read_description(metadata.description, self.home))
+        except NewerFormat:
+            return Stored(metadata, None)

@@ -12,6 +12,8 @@ from pinned_secrets.reference import Location
 
 @dataclass(frozen=True)
 class Decision:
+    """Whether a role may make one request."""
+
     role: Role
     request: Request
     resource_policy: Policy | None

@@ -13,6 +13,8 @@ Tags = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Policy:
+    """A policy document."""
+
     name: str
     """How a message names it, such as `inline policy secrets`."""
     document: Any
@@ -27,6 +29,8 @@ class Policy:
 
 @dataclass(frozen=True)
 class Role:
+    """A role, with all that decides what it may do."""
+
     arn: str
     trust: Policy
     policies: tuple[Policy, ...] = ()
@@ -61,6 +65,8 @@ class Role:
 
 @dataclass(frozen=True)
 class Grant:
+    """A grant on a KMS key."""
+
     grantee: str
     operations: tuple[str, ...]
     constraints: Mapping[str, Any] = field(default_factory=dict)
@@ -68,6 +74,8 @@ class Grant:
 
 @dataclass(frozen=True)
 class Key:
+    """A KMS key."""
+
     name: str
     """The alias, id or ARN that the secret gives."""
     arn: str | None = None
@@ -93,11 +101,15 @@ class Target:
     version_id: str = ""
     version_stage: str = ""
     older_version: bool = False
-    """A parameter's metadata names the key of its current version only."""
+    """Whether this version may be under another key than the one that the metadata names today."""
     advanced: bool = False
     deleted: bool = False
     exact: bool = True
     """If not, `arn` may lack the secret's suffix."""
+    asks_for_id: bool = False
+    """Whether the call itself names `version_id`."""
+    all_policies: bool = True
+    """If not, the secret may have more resource policies, which couldn't be listed."""
 
     @property
     def service(self) -> str:

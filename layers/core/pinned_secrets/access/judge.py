@@ -16,6 +16,8 @@ from pinned_secrets.reference import Location
 
 
 class Verdict(StrEnum):
+    """The answer. A deny is certain."""
+
     ALLOW = "allow"
     UNKNOWN = "unknown"
     DENY = "deny"
@@ -23,6 +25,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """A verdict, with its reason and the fix."""
+
     verdict: Verdict
     action: str | None = None
     """The refused one."""
@@ -43,7 +47,7 @@ def judge(role: Role, target: Target, home: Location, now: datetime) -> Finding:
 
 def judge_read(role: Role, target: Target, now: datetime) -> Finding:
     call = request.read(role, target, now)
-    findings = [_finding(Decision(role, call, target.policy), target.arn)]
+    findings = [_judge_call(Decision(role, call, target.policy), target)]
     if target.deleted:
         findings.append(Finding(Verdict.DENY, call.action, "The secret is scheduled for deletion.", "Restore it."))
     if target.key:
@@ -54,6 +58,15 @@ def judge_read(role: Role, target: Target, now: datetime) -> Finding:
     verb = "decrypt" if finding.action == "kms:Decrypt" else "read"
     modal = "can't" if finding.verdict is Verdict.DENY else "may or may not"
     return replace(finding, reason=f"role {role.name} {modal} {verb} {target.label}.\n{finding.reason}")
+
+
+def _judge_call(decision: Decision, target: Target) -> Finding:
+    finding = _finding(decision, target.arn)
+    explicit = any(applies and match.effect == "Deny" for match, applies in decision.statements)
+    if finding.verdict is Verdict.DENY and not explicit and not target.all_policies:
+        doubt = "Another resource policy may allow it: to tell, allow secretsmanager:ListResourcePolicies."
+        return Finding(Verdict.UNKNOWN, None, f"{finding.reason} {doubt}", finding.fix)
+    return finding
 
 
 def _judge_key(role: Role, target: Target, key: Key, now: datetime) -> Finding:
@@ -71,7 +84,7 @@ def _judge_key(role: Role, target: Target, key: Key, now: datetime) -> Finding:
     if finding.verdict is Verdict.DENY and target.older_version:
         any_key = _judge_key(role, replace(target, older_version=False), Key(key.name), now)
         if any_key.verdict is not Verdict.DENY:
-            reason = f"{finding.reason} That is the current version's key, and this version's may differ."
+            reason = f"{finding.reason} That is the key in use today, and this version may be under another."
             return Finding(Verdict.UNKNOWN, None, reason, finding.fix)
     return finding
 

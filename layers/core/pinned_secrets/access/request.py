@@ -25,6 +25,8 @@ Context = Mapping[str, Values]
 
 @dataclass(frozen=True)
 class Request:
+    """One call, as IAM sees it."""
+
     action: str
     resource: str
     context: Context
@@ -51,8 +53,10 @@ def read(role: Role, target: Target, now: datetime) -> Request:
     if target.service == "ssm":
         return Request("ssm:GetParameters", target.arn, {**context, "ssm:overwrite": ABSENT, "ssm:recursive": ABSENT})
     context["secretsmanager:secretid"] = (target.arn,) if target.exact else None
-    context["secretsmanager:versionid"] = (target.version_id,) if target.version_id else None
-    context["secretsmanager:versionstage"] = (target.version_stage,) if target.version_stage else None
+    # These two come from the call alone. For one that names neither, AWS's own examples suggest the default stage.
+    unnamed_stage = ABSENT if target.asks_for_id else Either((ABSENT, ("AWSCURRENT",)))
+    context["secretsmanager:versionid"] = (target.version_id,) if target.asks_for_id else ABSENT
+    context["secretsmanager:versionstage"] = (target.version_stage,) if target.version_stage else unnamed_stage
     return Request("secretsmanager:GetSecretValue", target.arn, context, target.exact)
 
 

@@ -24,6 +24,8 @@ def rate_group(action: str) -> str:
 
 
 class Clock:
+    """The real one."""
+
     def now(self) -> float:
         return time.time()
 

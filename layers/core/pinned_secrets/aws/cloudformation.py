@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+from pinned_secrets.aws import _clients
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 
 
 @dataclass(frozen=True)
 class Stack:
+    """A stack as it stands."""
+
     status: str
     tags: dict[str, str]
     outputs: dict[str, str]
@@ -16,25 +19,24 @@ class Stack:
 
 def stack(aws: Aws, name_or_id: str) -> Stack | None:
     try:
-        (found,) = aws.call("cloudformation:DescribeStacks", StackName=name_or_id)["Stacks"]
+        (found,) = _clients.cloudformation(aws).describe_stacks(StackName=name_or_id)["Stacks"]
     except AwsError as error:
         if error.code == "ValidationError":
             return None
         raise
     return Stack(
-        found["StackStatus"],
-        {tag["Key"]: tag["Value"] for tag in found.get("Tags", ())},
-        {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", ())},
-        {each["ParameterKey"]: each.get("ParameterValue", "") for each in found.get("Parameters", ())},
+        status=found["StackStatus"],
+        tags={tag["Key"]: tag["Value"] for tag in found.get("Tags", ())},
+        outputs={output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", ())},
+        parameters={each["ParameterKey"]: each.get("ParameterValue", "") for each in found.get("Parameters", ())},
     )
 
 
 def physical_id(aws: Aws, stack_id: str, logical_id: str) -> str | None:
     try:
-        reply = aws.call("cloudformation:DescribeStackResource", StackName=stack_id, LogicalResourceId=logical_id)
+        reply = _clients.cloudformation(aws).describe_stack_resource(StackName=stack_id, LogicalResourceId=logical_id)
     except AwsError as error:
         if error.code == "ValidationError":
             return None
         raise
-    found: str | None = reply["StackResourceDetail"].get("PhysicalResourceId")
-    return found
+    return reply["StackResourceDetail"].get("PhysicalResourceId")

@@ -1,18 +1,24 @@
 """ECS."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from pinned_secrets.aws import _clients
+from pinned_secrets.aws._clients import pages
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws, chunks, in_parallel
 from pinned_secrets.revision import Revision, family_of, number_of
 
-_TOKEN = ("nextToken", "nextToken")
+if TYPE_CHECKING:
+    from types_boto3_ecs.type_defs import FailureTypeDef, ServiceTypeDef, TagTypeDef
 
 
 @dataclass(frozen=True)
 class Service:
+    """A service, and the revisions that it runs."""
+
     cluster: str
     name: str
     revision: str | None
@@ -38,94 +44,120 @@ def register(aws: Aws, request: Mapping[str, Any], tags: Mapping[str, str]) -> s
 
 
 def deregister(aws: Aws, arn: str) -> None:
-    aws.call("ecs:DeregisterTaskDefinition", taskDefinition=arn)
+    _clients.ecs(aws).deregister_task_definition(taskDefinition=arn)
 
 
 def describe(aws: Aws, revision: str) -> Revision | None:
     try:
-        reply = aws.call("ecs:DescribeTaskDefinition", taskDefinition=revision, include=["TAGS"])
+        reply = _clients.ecs(aws).describe_task_definition(taskDefinition=revision, include=["TAGS"])
     except AwsError as error:
         # ECS has no code of its own for this.
         if error.code == "ClientException" and "unable to describe" in error.detail.lower():
             return None
         raise
-    return Revision(reply["taskDefinition"], {tag["key"]: tag.get("value", "") for tag in reply.get("tags") or ()})
+    tags = {tag["key"]: tag.get("value", "") for tag in reply.get("tags") or ()}
+    return Revision(dict(reply["taskDefinition"]), tags)
 
 
 def describe_all(aws: Aws, revisions: Iterable[str]) -> list[Revision]:
     return [found for found in in_parallel(lambda revision: describe(aws, revision), revisions) if found]
 
 
-def list_revisions(aws: Aws, family: str | None = None, status: str = "ACTIVE") -> list[str]:
-    """ARNs, newest first within a family."""
-    only = {"familyPrefix": family} if family else {}
-    arns = aws.pages("ecs:ListTaskDefinitions", "taskDefinitionArns", tokens=_TOKEN, status=status, **only)
-    return sorted(
-        (arn for arn in arns if family in (None, family_of(arn))), key=lambda arn: (family_of(arn), -number_of(arn))
-    )
+def list_revisions(
+    aws: Aws, family: str | None = None, status: Literal["ACTIVE", "INACTIVE"] = "ACTIVE", *, enough: float = math.inf
+) -> list[str]:
+    """ARNs, newest first within a family. With `enough`, it stops at the page on which it has that many."""
+    only: dict[str, Any] = {"familyPrefix": family} if family else {}
+    arns: list[str] = []
+    for page in pages(_clients.ecs(aws).list_task_definitions, status=status, sort="DESC", **only):
+        arns += [arn for arn in page.get("taskDefinitionArns", ()) if family in (None, family_of(arn))]
+        if len(arns) >= enough:
+            break
+    return sorted(arns, key=lambda arn: (family_of(arn), -number_of(arn)))
 
 
 def tag(aws: Aws, arn: str, tags: Mapping[str, str], remove: Iterable[str] = ()) -> None:
     if keys := sorted(remove):
-        aws.call("ecs:UntagResource", resourceArn=arn, tagKeys=keys)
+        _clients.ecs(aws).untag_resource(resourceArn=arn, tagKeys=keys)
     if tags:
-        aws.call("ecs:TagResource", resourceArn=arn, tags=_tag_list(tags))
+        _clients.ecs(aws).tag_resource(resourceArn=arn, tags=_tag_list(tags))
 
 
 def clusters(aws: Aws) -> list[str]:
-    return list(aws.pages("ecs:ListClusters", "clusterArns", tokens=_TOKEN))
+    return [arn for page in pages(_clients.ecs(aws).list_clusters) for arn in page["clusterArns"]]
 
 
-def all_services(aws: Aws) -> list[Service]:
-    return [
-        each for found in in_parallel(lambda cluster: list(services(aws, cluster)), clusters(aws)) for each in found
+def all_services(aws: Aws, cluster_arns: list[str] | None = None) -> list[Service]:
+    """In those clusters, or in all. They are counted first, so that a search with a budget can give up early."""
+    cluster_arns = clusters(aws) if cluster_arns is None else cluster_arns
+    listed = in_parallel(lambda cluster: _service_arns(aws, cluster), cluster_arns)
+    batches = [
+        (cluster, list(batch)) for cluster, arns in zip(cluster_arns, listed, strict=True) for batch in chunks(arns, 10)
     ]
+    aws.budget.expect(len(batches))
+    return [each for found in in_parallel(lambda batch: list(services(aws, *batch)), batches) for each in found]
 
 
 def services(aws: Aws, cluster: str, names: list[str] | None = None) -> Iterator[Service]:
     """Those that aren't INACTIVE. By default, all of the cluster's."""
-    if names is None:
-        names = list(aws.pages("ecs:ListServices", "serviceArns", tokens=_TOKEN, cluster=cluster, maxResults=100))
-    for batch in chunks(names, 10):
-        for found in _described(aws, "ecs:DescribeServices", "services", cluster=cluster, services=list(batch)):
-            if found.get("status") == "INACTIVE":
-                continue
-            deployments = tuple(found.get("deployments") or ())
-            holders = (found, *deployments, *(found.get("taskSets") or ()))
-            revisions = frozenset(holder["taskDefinition"] for holder in holders if holder.get("taskDefinition"))
-            controller = (found.get("deploymentController") or {}).get("type", "ECS")
-            balancers = tuple(found.get("loadBalancers") or ())
-            yield Service(
-                cluster,
-                found["serviceName"],
-                found.get("taskDefinition"),
-                revisions,
-                controller,
-                deployments,
-                balancers,
-            )
+    for batch in chunks(_service_arns(aws, cluster) if names is None else names, 10):
+        reply = _clients.ecs(aws).describe_services(cluster=cluster, services=list(batch))
+        _raise_failures("ecs:DescribeServices", reply.get("failures"))
+        yield from (_service(cluster, found) for found in reply["services"] if found.get("status") != "INACTIVE")
+
+
+def running_tasks(aws: Aws, cluster: str, family: str | None = None) -> dict[str, str]:
+    """The revision of each task that is starting or running, by the task's ARN."""
+    client = _clients.ecs(aws)
+    only: dict[str, Any] = {"family": family} if family else {}
+    listed = pages(client.list_tasks, cluster=cluster, desiredStatus="RUNNING", **only)
+    batches = chunks([arn for page in listed for arn in page["taskArns"]], 100)
+    aws.budget.expect(len(batches))
+    tasks: dict[str, str] = {}
+    for batch in batches:
+        reply = client.describe_tasks(cluster=cluster, tasks=list(batch))
+        _raise_failures("ecs:DescribeTasks", reply.get("failures"))
+        tasks |= {task["taskArn"]: task["taskDefinitionArn"] for task in reply["tasks"]}
+    return tasks
 
 
 def running_revisions(aws: Aws, cluster: str) -> set[str]:
-    arns = list(aws.pages("ecs:ListTasks", "taskArns", tokens=_TOKEN, cluster=cluster, desiredStatus="RUNNING"))
-    return {
-        task["taskDefinitionArn"]
-        for batch in chunks(arns, 100)
-        for task in _described(aws, "ecs:DescribeTasks", "tasks", cluster=cluster, tasks=list(batch))
-    }
+    return set(running_tasks(aws, cluster).values())
 
 
 def switch(aws: Aws, service: Service, revision: str) -> None:
-    aws.call("ecs:UpdateService", cluster=service.cluster, service=service.name, taskDefinition=revision)
+    _clients.ecs(aws).update_service(cluster=service.cluster, service=service.name, taskDefinition=revision)
 
 
-def _described(aws: Aws, action: str, key: str, **parameters: Any) -> list[dict[str, Any]]:
-    reply = aws.call(action, **parameters)
-    for failure in reply.get("failures") or ():
+def _service_arns(aws: Aws, cluster: str) -> list[str]:
+    listed = pages(_clients.ecs(aws).list_services, cluster=cluster, maxResults=100)
+    return [arn for page in listed for arn in page["serviceArns"]]
+
+
+def _service(cluster: str, found: "ServiceTypeDef") -> Service:
+    deployments = found.get("deployments") or []
+    revisions = {
+        found.get("taskDefinition"),
+        *(each.get("taskDefinition") for each in deployments),
+        *(each.get("taskDefinition") for each in found.get("taskSets") or ()),
+    }
+    controller = found.get("deploymentController")
+    return Service(
+        cluster=cluster,
+        name=found["serviceName"],
+        revision=found.get("taskDefinition"),
+        revisions=frozenset(filter(None, revisions)),
+        controller=controller.get("type", "ECS") if controller else "ECS",
+        deployments=tuple(map(dict, deployments)),
+        load_balancers=tuple(map(dict, found.get("loadBalancers") or ())),
+    )
+
+
+def _raise_failures(action: str, failures: "list[FailureTypeDef] | None") -> None:
+    for failure in failures or ():
         if failure.get("reason") != "MISSING":
             raise AwsError(action, str(failure.get("reason")), str(failure.get("arn")))
-    return list(reply[key])
 
 
-def _tag_list(tags: Mapping[str, str]) -> list[dict[str, str]]:
+def _tag_list(tags: Mapping[str, str]) -> "list[TagTypeDef]":
     return [{"key": key, "value": value} for key, value in tags.items()]

@@ -1,34 +1,45 @@
 """KMS. Metadata only: nothing here encrypts or decrypts."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pinned_secrets.aws import _clients
+from pinned_secrets.aws._clients import pages
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.reference import Location
 
-_MARKER = ("Marker", "NextMarker")
+if TYPE_CHECKING:
+    from types_boto3_kms import KMSClient
 
 
 def describe(aws: Aws, key: str, region: str) -> dict[str, Any]:
-    found: dict[str, Any] = aws.call("kms:DescribeKey", region, KeyId=key)["KeyMetadata"]
-    return found
+    return dict(_clients.kms(aws, region).describe_key(KeyId=key)["KeyMetadata"])
 
 
 def policy(aws: Aws, arn: str) -> Any:
-    return json.loads(aws.call("kms:GetKeyPolicy", Location.of(arn).region, KeyId=arn, PolicyName="default")["Policy"])
+    return json.loads(_client(aws, arn).get_key_policy(KeyId=arn, PolicyName="default")["Policy"])
 
 
 def grants(aws: Aws, arn: str) -> list[dict[str, Any]]:
-    return _list(aws, "ListGrants", "Grants", arn)
+    return [dict(each) for page in pages(_client(aws, arn).list_grants, KeyId=arn) for each in page["Grants"]]
 
 
 def aliases(aws: Aws, arn: str) -> tuple[str, ...]:
-    return tuple(alias["AliasName"] for alias in _list(aws, "ListAliases", "Aliases", arn))
+    return tuple(alias_times(aws, arn))
+
+
+def alias_times(aws: Aws, arn: str) -> dict[str, float]:
+    """When each of the key's aliases was last pointed at it, in seconds since the epoch."""
+    found = (each for page in pages(_client(aws, arn).list_aliases, KeyId=arn) for each in page["Aliases"])
+    return {
+        each["AliasName"]: each["LastUpdatedDate"].timestamp() if "LastUpdatedDate" in each else 0 for each in found
+    }
 
 
 def tags(aws: Aws, arn: str) -> dict[str, str]:
-    return {tag["TagKey"]: tag["TagValue"] for tag in _list(aws, "ListResourceTags", "Tags", arn)}
+    found = pages(_client(aws, arn).list_resource_tags, KeyId=arn)
+    return {tag["TagKey"]: tag["TagValue"] for page in found for tag in page.get("Tags", ())}
 
 
-def _list(aws: Aws, operation: str, key: str, arn: str) -> list[dict[str, Any]]:
-    return list(aws.pages(f"kms:{operation}", key, Location.of(arn).region, _MARKER, KeyId=arn))
+def _client(aws: Aws, arn: str) -> "KMSClient":
+    return _clients.kms(aws, Location.of(arn).region)

@@ -1,19 +1,24 @@
 """Secrets Manager."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from pinned_secrets.aws import _clients
+from pinned_secrets.aws._clients import pages
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.reference import Secret
 from pinned_secrets.value import Value
 
-_NOT_FOUND = "ResourceNotFoundException"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Metadata:
+    """All that can be told of a secret without reading it."""
+
     arn: str
     key: str
     rotates: bool
@@ -24,42 +29,61 @@ class Metadata:
 
 
 def describe(aws: Aws, secret: Secret) -> Metadata | None:
-    reply = _call(aws, "DescribeSecret", secret)
+    reply = _if_found(lambda: _clients.secretsmanager(aws, secret.home.region).describe_secret(SecretId=secret.id))
     if reply is None:
         return None
+    versions = reply.get("VersionIdsToStages") or {}
     return Metadata(
-        reply["ARN"],
-        reply.get("KmsKeyId") or "alias/aws/secretsmanager",
-        bool(reply.get("RotationEnabled")),
-        reply.get("DeletedDate") is not None,
-        {tag["Key"]: tag.get("Value", "") for tag in reply.get("Tags") or ()},
-        {stage: version for version, stages in (reply.get("VersionIdsToStages") or {}).items() for stage in stages},
+        arn=reply["ARN"],
+        key=reply.get("KmsKeyId") or "alias/aws/secretsmanager",
+        rotates=bool(reply.get("RotationEnabled")),
+        deleted=reply.get("DeletedDate") is not None,
+        tags={tag["Key"]: tag.get("Value", "") for tag in reply.get("Tags") or ()},
+        stages={stage: version for version, stages in versions.items() for stage in stages},
     )
 
 
 def policy(aws: Aws, secret: Secret) -> Any:
-    """`None` if it has none."""
-    text = (_call(aws, "GetResourcePolicy", secret) or {}).get("ResourcePolicy")
-    return json.loads(text) if text else None
+    """The default resource policy, or `None` if it has none."""
+    reply = _if_found(lambda: _clients.secretsmanager(aws, secret.home.region).get_resource_policy(SecretId=secret.id))
+    return json.loads(reply["ResourcePolicy"]) if reply and reply.get("ResourcePolicy") else None
+
+
+def other_policies(aws: Aws, secret: Secret) -> list[Any]:
+    """The resource policies beside the default one. These calls are newer than the type stubs."""
+    region = secret.home.region
+    try:
+        listed = list(aws.pages("secretsmanager:ListResourcePolicies", "ResourcePolicies", region, SecretId=secret.id))
+    except AwsError as error:
+        if error.denied or error.transient:
+            raise
+        return []  # Where the call doesn't exist, a secret has one policy.
+    replies = (
+        aws.call("secretsmanager:GetResourcePolicy", region, SecretId=secret.id, PolicyName=each["PolicyName"])
+        for each in listed
+        if each["PolicyName"] != "default"
+    )
+    return [json.loads(reply["ResourcePolicy"]) for reply in replies]
 
 
 def version_ids(aws: Aws, secret: Secret) -> set[str]:
-    action, region = "secretsmanager:ListSecretVersionIds", secret.home.region
-    versions = aws.pages(action, "Versions", region, SecretId=secret.id, IncludeDeprecated=True, MaxResults=100)
-    return {version["VersionId"] for version in versions}
+    client = _clients.secretsmanager(aws, secret.home.region)
+    found = pages(client.list_secret_version_ids, SecretId=secret.id, IncludeDeprecated=True, MaxResults=100)
+    return {version["VersionId"] for page in found for version in page.get("Versions", ())}
 
 
 def read(aws: Aws, secret: Secret) -> Value | None:
     """The container agent's call."""
+    client = _clients.secretsmanager(aws, secret.home.region)
     selector = {key: value for key, value in (("VersionId", secret.version), ("VersionStage", secret.stage)) if value}
-    reply = _call(aws, "GetSecretValue", secret, **selector)
-    return reply and Value(reply.get("SecretString"), reply["ARN"], reply["VersionId"])
+    reply = _if_found(lambda: client.get_secret_value(SecretId=secret.id, **selector))
+    return Value(reply.get("SecretString"), reply["ARN"], reply["VersionId"]) if reply else None
 
 
-def _call(aws: Aws, operation: str, secret: Secret, **parameters: Any) -> Any:
+def _if_found(call: Callable[[], T]) -> T | None:
     try:
-        return aws.call(f"secretsmanager:{operation}", secret.home.region, SecretId=secret.id, **parameters)
+        return call()
     except AwsError as error:
-        if error.code == _NOT_FOUND:
+        if error.code == "ResourceNotFoundException":
             return None
         raise

@@ -7,17 +7,19 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import boto3
 from botocore import exceptions, xform_name
 from botocore.config import Config
 
+from pinned_secrets.aws._budget import Budget
 from pinned_secrets.aws.clock import Clock, Pacer
 from pinned_secrets.aws.errors import AwsError, OutOfTime
 
 T = TypeVar("T")
 R = TypeVar("R")
+S = TypeVar("S")
 
 THREADS = 10
 FAULT_ATTEMPTS = 6
@@ -48,6 +50,7 @@ class Aws:
         self, session: Any, region: str, clock: Clock, *, deadline: float = math.inf, pacer: Pacer | None = None
     ) -> None:
         self.region, self.clock, self.deadline = region, clock, deadline
+        self.budget = Budget()
         self._session, self._pacer = session, pacer
         self._credentials: dict[str, str] = {}
         self._clients: dict[tuple[str, str], Any] = {}
@@ -58,8 +61,10 @@ class Aws:
         other._credentials, other._clients = credentials, {}
         return other
 
-    def within(self, seconds: float) -> "Aws":
+    def within(self, seconds: float, calls: int | None = None) -> "Aws":
+        """The same identity, for a search that gives up after that long, or that many calls."""
         other = copy.copy(self)
+        other.budget = self.budget if calls is None else Budget(calls)
         other.deadline = min(self.deadline, self.clock.now() + seconds)
         return other
 
@@ -79,6 +84,7 @@ class Aws:
     def call(self, action: str, region: str | None = None, *, repeatable: bool = True, **parameters: Any) -> Any:
         """Waits out throttling until the deadline. Retries other passing faults a few times, if that is safe."""
         faults = 0
+        self.budget.spend()
         for _ in self.clock.attempts(self.deadline):
             if self.clock.now() >= self.deadline:
                 break
@@ -113,12 +119,16 @@ class Aws:
             self._pacer.wait(action, region)
         quotable = "Value" not in parameters
         try:
-            return getattr(self.client(service, region), xform_name(operation))(**parameters)
+            method = getattr(self.client(service, region), xform_name(operation), None)
+            return method(**parameters) if method else AwsError(action, "UnknownOperation")
+        except NotImplementedError:  # An emulator in this process lacks it.
+            return AwsError(action, "UnknownOperation")
         except exceptions.ClientError as error:
             reply = error.response.get("Error", {})
             server_fault = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400) >= 500
-            detail = (reply.get("Message") or "") if quotable and not server_fault else ""
-            return AwsError(action, reply.get("Code") or "Unknown", detail, uncertain=server_fault)
+            code = reply.get("Code") or "Unknown"
+            safe = (quotable or code.startswith("AccessDenied")) and not server_fault
+            return AwsError(action, code, (reply.get("Message") or "") if safe else "", uncertain=server_fault)
         except exceptions.BotoCoreError as error:
             detail = " ".join(str(error).split()) if quotable else ""
             return AwsError(action, type(error).__name__, detail, uncertain=isinstance(error, _NETWORK_FAULTS))
@@ -132,7 +142,14 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(work, listed))
 
 
-def together(*jobs: Callable[[], Any]) -> list[Any]:
+@overload
+def together(first: Callable[[], R], second: Callable[[], S], /) -> tuple[R, S]: ...
+@overload
+def together(first: Callable[[], R], second: Callable[[], S], third: Callable[[], T], /) -> tuple[R, S, T]: ...
+@overload
+def together(*jobs: Callable[[], R]) -> Sequence[R]: ...
+def together(*jobs: Callable[[], Any]) -> Sequence[Any]:
+    """Their results in order, to be unpacked."""
     return in_parallel(lambda job: job(), jobs)
 
 

@@ -3,19 +3,27 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING
 
+from pinned_secrets.aws import _clients
+from pinned_secrets.aws._clients import pages
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws, chunks, in_parallel
 from pinned_secrets.reference import Current, Parameter, rooted
 from pinned_secrets.value import Value
 
+if TYPE_CHECKING:
+    from types_boto3_ssm.type_defs import ParameterStringFilterTypeDef, ParameterTypeDef
+
 NAMES_A_READ = 10
 _NAMES_A_FILTER = 50
+_SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)
 
 
 @dataclass(frozen=True)
 class Metadata:
+    """All that can be told of a parameter without reading it."""
+
     name: str
     """As it is stored: a flat name may have no leading slash."""
     version: int
@@ -26,42 +34,77 @@ class Metadata:
     advanced: bool
 
 
-def describe(aws: Aws, parameters: Iterable[Parameter]) -> dict[str, Metadata]:
-    """The metadata of those that exist, by ARN."""
-    by_region: dict[str, dict[str, Parameter]] = {}
-    for parameter in parameters:
-        by_region.setdefault(parameter.home.region, {})[parameter.name] = parameter
+def describe(aws: Aws, parameters: Iterable[Parameter], *, expected: bool = False) -> dict[str, Metadata]:
+    """The metadata of those that exist, by ARN. It lags a write, so those that are `expected` are looked for again."""
+    wanted = {each.arn: each for each in parameters}
+    found = _describe(aws, wanted.values())
+    for seconds in _SECONDS_BEFORE_LOOKING_AGAIN if expected else ():
+        if missing := [each for arn, each in wanted.items() if arn not in found]:
+            aws.clock.sleep(seconds)
+            found |= _describe(aws, missing)
+    return found
 
-    def fetch(job: tuple[str, Sequence[str]]) -> list[tuple[str, Metadata]]:
-        found = ((rooted(each.name), each) for each in search(aws, "Equals", job[1], job[0]))
-        return [(by_region[job[0]][name].arn, each) for name, each in found if name in by_region[job[0]]]
 
-    jobs = [
-        (region, names)
-        for region, wanted in by_region.items()
-        for names in chunks([spelling for name in sorted(wanted) for spelling in _spellings(name)], _NAMES_A_FILTER)
-    ]
-    return {arn: metadata for found in in_parallel(fetch, jobs) for arn, metadata in found}
+def _describe(aws: Aws, parameters: Iterable[Parameter]) -> dict[str, Metadata]:
+    def fetch(batch: Sequence[Parameter]) -> dict[str, Metadata]:
+        arns = {each.name: each.arn for each in batch}
+        names = [spelling for name in arns for spelling in _spellings(name)]
+        found = {}
+        for each in search(aws, "Equals", names, batch[0].home.region):
+            if rooted(each.name) in arns:
+                found[arns[rooted(each.name)]] = each
+            if len(found) == len(arns):  # AWS may page through every parameter of the region.
+                break
+        return found
+
+    return {arn: each for found in in_parallel(fetch, _filters(parameters)) for arn, each in found.items()}
+
+
+def _filters(parameters: Iterable[Parameter]) -> Iterator[list[Parameter]]:
+    """Groups in one region, whose spellings fit in one filter."""
+    batch: list[Parameter] = []
+    size = 0
+    for each in sorted(parameters, key=lambda each: (each.home.region, each.name)):
+        spellings = len(_spellings(each.name))
+        if batch and (size + spellings > _NAMES_A_FILTER or each.home.region != batch[0].home.region):
+            yield batch
+            batch, size = [], 0
+        batch.append(each)
+        size += spellings
+    if batch:
+        yield batch
 
 
 def current_versions(aws: Aws, parameters: Iterable[Parameter]) -> dict[str, Current]:
-    found = describe(aws, parameters)
+    found = describe(aws, parameters, expected=True)
     return {arn: Current(str(each.version), str(each.modified), each.secure) for arn, each in found.items()}
 
 
 def search(aws: Aws, option: str, names: Sequence[str], region: str | None = None) -> Iterator[Metadata]:
     """`option` is Equals, BeginsWith or Contains."""
-    filters = [{"Key": "Name", "Option": option, "Values": list(names)}]
-    for each in aws.pages("ssm:DescribeParameters", "Parameters", region, ParameterFilters=filters, MaxResults=50):
-        yield Metadata(
-            each["Name"],
-            each["Version"],
-            _milliseconds(each["LastModifiedDate"]),
-            each["Type"] == "SecureString",
-            each.get("KeyId") or "alias/aws/ssm",
-            each.get("Description", ""),
-            each.get("Tier") == "Advanced",
-        )
+    by_name: ParameterStringFilterTypeDef = {"Key": "Name", "Option": option, "Values": list(names)}
+    for page in pages(_clients.ssm(aws, region).describe_parameters, ParameterFilters=[by_name], MaxResults=50):
+        for each in page.get("Parameters", ()):
+            yield Metadata(
+                name=each["Name"],
+                version=each["Version"],
+                modified=_milliseconds(each["LastModifiedDate"]),
+                secure=each["Type"] == "SecureString",
+                key=each.get("KeyId") or "alias/aws/ssm",
+                description=each.get("Description", ""),
+                advanced=each.get("Tier") == "Advanced",
+            )
+
+
+def times_by_name(aws: Aws, names: Iterable[str]) -> dict[str, int]:
+    """When each plain parameter that exists was last written. This takes the right to read them, and no search."""
+
+    def fetch(batch: Sequence[str]) -> dict[str, int]:
+        found = _clients.ssm(aws).get_parameters(Names=list(batch), WithDecryption=False)["Parameters"]
+        return {each["Name"]: _milliseconds(each["LastModifiedDate"]) for each in found}
+
+    batches = chunks(sorted(names), NAMES_A_READ)
+    return {name: time for found in in_parallel(fetch, batches) for name, time in found.items()}
 
 
 def times(aws: Aws, prefix: str) -> dict[str, int]:
@@ -85,25 +128,25 @@ def batches(parameters: Iterable[Parameter]) -> list[list[Parameter]]:
 
 def read(aws: Aws, batch: Sequence[Parameter], stored: dict[str, Metadata]) -> dict[Parameter, Value]:
     """The container agent's call. A name, version or label that doesn't exist is left out."""
-    spelt = {each: stored[each.arn].name if each.arn in stored else each.name for each in batch}
+    spelt = {each: each.spelling or (stored[each.arn].name if each.arn in stored else each.name) for each in batch}
     names = [f"{name}:{each.selector}" if each.selector else name for each, name in spelt.items()]
-    reply = aws.call("ssm:GetParameters", batch[0].home.region, Names=names, WithDecryption=True)
+    reply = _clients.ssm(aws, batch[0].home.region).get_parameters(Names=names, WithDecryption=True)
     found = {rooted(each["Name"]): each for each in reply["Parameters"]}
-    return {each: _value(each, found[each.name]) for each in batch if each.name in found}
+    # The agent finds a value only if the reply spells its name as `valueFrom` does.
+    answered = (each for each in batch if each.name in found and each.spelling in ("", found[each.name]["Name"]))
+    return {each: _value(each, found[each.name]) for each in answered}
 
 
 def create_secure(aws: Aws, name: str, text: str, key: str, description: str, *, advanced: bool) -> None:
     """Never overwrites. If the name exists, nothing happens."""
-    tier = "Advanced" if advanced else "Standard"
     try:
-        aws.call(
-            "ssm:PutParameter",
+        _clients.ssm(aws).put_parameter(
             Name=name,
             Value=text,
             Type="SecureString",
             KeyId=key,
             Description=description,
-            Tier=tier,
+            Tier="Advanced" if advanced else "Standard",
             Overwrite=False,
         )
     except AwsError as error:
@@ -112,20 +155,20 @@ def create_secure(aws: Aws, name: str, text: str, key: str, description: str, *,
 
 
 def put_plain(aws: Aws, name: str, text: str, description: str) -> None:
-    aws.call("ssm:PutParameter", Name=name, Value=text, Type="String", Description=description, Overwrite=True)
+    _clients.ssm(aws).put_parameter(Name=name, Value=text, Type="String", Description=description, Overwrite=True)
 
 
 def delete(aws: Aws, names: Sequence[str]) -> None:
     for batch in chunks(names, 10):
-        aws.call("ssm:DeleteParameters", Names=list(batch))
+        _clients.ssm(aws).delete_parameters(Names=list(batch))
 
 
 def tags(aws: Aws, name: str, region: str) -> dict[str, str]:
-    reply = aws.call("ssm:ListTagsForResource", region, ResourceType="Parameter", ResourceId=name)
+    reply = _clients.ssm(aws, region).list_tags_for_resource(ResourceType="Parameter", ResourceId=name)
     return {tag["Key"]: tag["Value"] for tag in reply.get("TagList", ())}
 
 
-def _value(parameter: Parameter, found: dict[str, Any]) -> Value:
+def _value(parameter: Parameter, found: "ParameterTypeDef") -> Value:
     modified = _milliseconds(found["LastModifiedDate"]) if "LastModifiedDate" in found else 0
     return Value(found["Value"], parameter.arn, str(found.get("Version")), modified, found["Type"] == "SecureString")
 

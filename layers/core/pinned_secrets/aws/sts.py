@@ -2,6 +2,7 @@
 
 import json
 
+from pinned_secrets.aws import _clients
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.documents import policy_of
 from pinned_secrets.reference import Location
@@ -17,8 +18,7 @@ _READS_ONLY = policy_of(
 
 
 def assume_for_reading(aws: Aws, role_arn: str, session_name: str) -> Aws:
-    credentials = aws.call(
-        "sts:AssumeRole",
+    credentials = _clients.sts(aws).assume_role(
         RoleArn=role_arn,
         RoleSessionName=session_name,
         Policy=json.dumps(_READS_ONLY),
@@ -34,5 +34,5 @@ def assume_for_reading(aws: Aws, role_arn: str, session_name: str) -> Aws:
 
 
 def home(aws: Aws) -> Location:
-    caller = aws.call("sts:GetCallerIdentity")
+    caller = _clients.sts(aws).get_caller_identity()
     return Location(caller["Arn"].split(":")[1], aws.region, caller["Account"])

@@ -1,1 +1,12 @@
-"""What metadata decides about a task definition. It knows no CloudFormation event, and reads no value."""
+"""What metadata decides about a task definition. It knows no CloudFormation event, and reads no value.
+
+The deploy and the command line share these rules. Both call `read_spec` and `preflight`. The deploy then gives `decide`
+the values that it has read, and `forecast` gives it what metadata tells of them.
+"""
+
+from pinned_secrets.preflight._findings import Findings, preflight
+from pinned_secrets.preflight._forecast import forecast
+from pinned_secrets.preflight._plan import Plan, decide
+from pinned_secrets.preflight._spec import TaskSpec, read_spec
+
+__all__ = ["Findings", "Plan", "TaskSpec", "decide", "forecast", "preflight", "read_spec"]

@@ -1,6 +1,6 @@
-"""An entry of `Secrets` or `SecretOptions`, read: what the task needs at launch, and whether to pin it."""
+"""A binding is one entry of `Secrets` or `SecretOptions`: what the task needs at launch, and whether to pin it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -8,7 +8,7 @@ from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
 from pinned_secrets.settings import Settings
 
-_KEYS = {"Name", "ValueFrom", "Type", "LookedUp", "Parts"}
+_KEYS = {"Name", "ValueFrom", "Type", "LookedUp", "Parts", "Rotates"}
 _SHAPE = (
     "an entry takes Name and either ValueFrom or Parts, a list of {Text} and {ValueFrom}. "
     "Type may be SecureString or SecretsManager."
@@ -16,24 +16,43 @@ _SHAPE = (
 
 
 class Mode(Enum):
+    """A floating secret is registered as it was written, so each task gets whatever is latest when it starts."""
+
     FLOATING = auto()
     PINNED = auto()
     PINNED_UNLESS_ROTATING = auto()
+    """`PinAll` asks for it. It floats after all if it rotates, or if the role can't read the exact version."""
 
 
 @dataclass(frozen=True)
 class Read:
+    """One source that goes into a variable."""
+
     source: Source
     must_be_secure: bool = False
     looked_up: int | None = None
     """If the macro chose the version: that version's modification time."""
 
+    @property
+    def fixed(self) -> bool:
+        """Whether the template itself names the version."""
+        return bool(self.source.version) and self.looked_up is None
+
 
 @dataclass(frozen=True)
 class Binding:
+    """One variable, and the sources and text that its value is made of."""
+
     where: str
     parts: tuple[str | Read, ...]
     mode: Mode
+    container: str = ""
+    variable: str = ""
+    """As a revision's `Slot` names it."""
+    native: bool = False
+    """Whether ECS itself takes the entry as it was written."""
+    floats_because: str = ""
+    """Why `PinAll` leaves it floating."""
 
     @property
     def reads(self) -> list[Read]:
@@ -43,6 +62,9 @@ class Binding:
     def copied(self) -> bool:
         """Whether it gets a snapshot. A whole Secrets Manager value has a native pin instead."""
         return self.mode is not Mode.FLOATING and (len(self.parts) > 1 or isinstance(self.reads[0].source, Parameter))
+
+    def floating(self, because: str) -> "Binding":
+        return replace(self, mode=Mode.FLOATING, floats_because=because)
 
 
 def read_entry(entry: dict[str, Any], where: str, home: Location, settings: Settings) -> Binding:
@@ -54,14 +76,46 @@ def read_entry(entry: dict[str, Any], where: str, home: Location, settings: Sett
             raise Invalid(_SHAPE)
         return Binding(where, tuple(part for part in parts if part), Mode.PINNED)
     read = _read(entry, home)
-    source, pin_all = read.source, settings.pins(entry["Name"])
-    if "Type" in entry or source.version:
-        mode = Mode.PINNED
-    elif isinstance(source, Parameter):
-        mode = Mode.PINNED if source.selector or (pin_all and source.pinnable) else Mode.FLOATING
-    else:
-        mode = Mode.PINNED_UNLESS_ROTATING if pin_all else Mode.FLOATING
-    return Binding(where, (read,), mode)
+    source = read.source
+    if "Type" in entry or (isinstance(source, Parameter) and source.selector):
+        return Binding(where, (read,), Mode.PINNED)
+    if source.version:
+        return Binding(where, (read,), Mode.PINNED, native=True)
+
+    reason = _why_pin_all_spares(entry, source, settings) if settings.pin_all else ""
+    if settings.pin_all and not reason:
+        mode = Mode.PINNED if isinstance(source, Parameter) else Mode.PINNED_UNLESS_ROTATING
+        return Binding(where, (read,), mode, native=True)
+    if isinstance(source, Parameter):
+        read = Read(replace(source, spelling=_agents_spelling(_as_registered(entry))))
+    return Binding(where, (read,), Mode.FLOATING, native=True, floats_because=reason)
+
+
+def _as_registered(entry: dict[str, Any]) -> str:
+    """The `valueFrom` of an entry that floats: as it was written, without a version that the macro added."""
+    return str(entry["ValueFrom"].rpartition(":")[0] if "LookedUp" in entry else entry["ValueFrom"])
+
+
+def _why_pin_all_spares(entry: dict[str, Any], source: Source, settings: Settings) -> str:
+    if not settings.pins(entry["Name"]):
+        return f"the setting {'Unchecked' if entry['Name'] in settings.unchecked else 'Exclude'} names it"
+    if str(entry.get("Rotates")).lower() == "true":
+        return "the template makes it rotate automatically"
+    if isinstance(source, Parameter) and not source.pinnable:
+        return "it is one of AWS's own parameters"
+    return ""
+
+
+def _agents_spelling(value_from: str) -> str:
+    if value_from.startswith("arn:"):
+        name = value_from.partition(":parameter")[2]
+        return name if name.count("/") > 1 else name[1:]
+    if "/" in value_from and not value_from.startswith("/"):
+        raise Invalid(
+            f"ECS would ask for {value_from}, and a parameter's path starts with a slash. Write /{value_from}. "
+            "For a secret in Secrets Manager, write its ARN."
+        )
+    return value_from
 
 
 def _part(part: Any, home: Location) -> str | Read:
@@ -75,18 +129,29 @@ def _part(part: Any, home: Location) -> str | Read:
 
 def _read(entry: dict[str, Any], home: Location) -> Read:
     text, looked_up = entry["ValueFrom"], entry.get("LookedUp")
-    if not isinstance(text, str) or entry.get("Type") not in (None, *Kind):
+    if not isinstance(text, str) or entry.get("Type", Kind.SSM_SECURE) not in tuple(Kind):
         raise Invalid(_SHAPE)
     if "{{" in text:
         raise Invalid("ValueFrom takes a name, not a {{resolve:...}} reference. Write ValueFrom: name:version.")
     kind = Kind(entry["Type"]) if "Type" in entry else None
-    if looked_up is None:
-        return Read(parse(text, home, kind), kind is Kind.SSM_SECURE)
+    secure = kind is Kind.SSM_SECURE
     match looked_up:
-        case {"Parameter": str(arn), "Modified": modified} if str(modified).isdecimal():
+        case None:
+            return Read(_source(text, home, kind), secure)
+        case {"Parameter": str(arn), "Modified": modified} if str(modified).isdecimal() and len(str(modified)) < 20:
             # A stack's parameters can change without the macro running again. The version is then another name's.
-            unversioned = parse(text.rpartition(":")[0], home, kind)
+            unversioned = _source(_as_registered(entry), home, kind)
             if unversioned.value_from() == arn:
-                return Read(parse(text, home, kind), kind is Kind.SSM_SECURE, int(modified))
-            return Read(unversioned, kind is Kind.SSM_SECURE)
+                return Read(_source(text, home, kind), secure, int(modified))
+            return Read(unversioned, secure)
     raise Invalid("LookedUp is the macro's to write. Remove it.")
+
+
+def _source(text: str, home: Location, kind: Kind | None) -> Source:
+    source = parse(text, home, kind)
+    if source.home.partition != home.partition:
+        raise Invalid(
+            f"its ARN is in partition {source.home.partition}, and the stack is in {home.partition}. "
+            "Correct it, or write arn:${AWS::Partition}."
+        )
+    return source

@@ -2,15 +2,25 @@
 
 import difflib
 import re
+from collections.abc import Callable
 from typing import Any
 
+from pinned_secrets._text import is_text
 from pinned_secrets.problems import Problem
 
 _RENAMED = {"proxyconfigurationproperties": "properties"}
 _UNSPOKEN = {"ContainerDefinitions", "Environment", "Secrets", "Value", "ValueFrom"}
 _LEFTOVER = re.compile(r"\{\{\s*resolve\s*:")
+_SCALARS: dict[str, tuple[Callable[[str], Any], str]] = {
+    "boolean": (lambda text: {"true": True, "false": False}[text.lower()], "true or false"),
+    **dict.fromkeys(("integer", "long"), (int, "a whole number")),
+    **dict.fromkeys(("float", "double"), (float, "a number")),
+}
 _CHECKED_LATER = "Secret"
-"""An entry in `Secrets` has keys of ours too. It stays as it is, for `needs` to read."""
+"""An entry in `Secrets` has keys of ours too. It stays as it is, for `bindings` to read."""
+
+UNKNOWN = object()
+"""Stands for a value that only the deploy will know. It is left out, and nothing is said of it."""
 
 
 def convert(value: Any, shape: Any, where: str, problems: list[Problem]) -> Any:
@@ -20,12 +30,15 @@ def convert(value: Any, shape: Any, where: str, problems: list[Problem]) -> Any:
         problems.append(Problem(where, message))
 
     kind = shape.type_name
+    if value is UNKNOWN:
+        return None
     if kind in ("structure", "map") and not isinstance(value, dict):
         return refuse("this must be an object.")
     if kind == "structure":
         return value if shape.name == _CHECKED_LATER else _structure(value, shape, where, problems)
     if kind == "map":
-        return {key: convert(item, shape.value, f"{where}/{key}", problems) for key, item in value.items()}
+        entries = {key: convert(item, shape.value, f"{where}/{key}", problems) for key, item in value.items()}
+        return {key: item for key, item in entries.items() if item is not None}
     if kind == "list":
         if not isinstance(value, list):
             return refuse("this must be a list.")
@@ -39,12 +52,13 @@ def convert(value: Any, shape: Any, where: str, problems: list[Problem]) -> Any:
             "it holds a {{resolve:...}} reference, which ECS would take as literal text. "
             "Move it to Secrets, as ValueFrom: name:version, or let the PinnedSecrets macro do so."
         )
-    if kind == "boolean":
-        return text.lower() == "true" if text.lower() in ("true", "false") else refuse("this must be true or false.")
+    if not is_text(text):
+        return refuse("it holds half of a surrogate pair, which is no character. Remove it.")
+    read, expected = _SCALARS.get(kind, (str, "text"))
     try:
-        return int(text) if kind in ("integer", "long") else float(text) if kind in ("float", "double") else text
-    except ValueError:
-        return refuse("this must be a whole number." if kind in ("integer", "long") else "this must be a number.")
+        return read(text)
+    except (KeyError, ValueError):
+        return refuse(f"this must be {expected}.")
 
 
 def label(item: Any, position: int) -> str:
@@ -59,8 +73,10 @@ def _structure(value: dict[str, Any], shape: Any, where: str, problems: list[Pro
         member = members.get(_RENAMED.get(key.lower(), key.lower()))
         if member is None:
             near = difflib.get_close_matches(key.lower(), members, n=1, cutoff=0.8)
-            mend = f"Did you mean {_spelt(members[near[0]])}?" if near else "Remove it, or upgrade the provider."
-            problems.append(Problem(where, f"ECS has no property {key} here. {mend}"))
+            fix = f"Did you mean {_spelt(members[near[0]])}?" if near else "Remove it, or upgrade the provider."
+            if key == "ValueFrom" and "value" in members:
+                fix = "Move this entry to Secrets, or give it a Value."
+            problems.append(Problem(where, f"ECS has no property {key} here. {fix}"))
             continue
         result = convert(item, shape.members[member], where if key in _UNSPOKEN else f"{where}/{key}", problems)
         # ECS has refused even an empty list of secrets where there was no execution role.

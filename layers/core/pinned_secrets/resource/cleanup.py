@@ -1,82 +1,143 @@
-"""Delete: deregistering revisions, and deleting the snapshots that nothing can still need."""
+"""Delete: deregistering the revisions, and deleting the snapshots, that nothing can still need.
 
+Each search has a budget. If one can't finish, what it was for is kept, and the stack's operation still succeeds.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pinned_secrets._stack_status import Phase
 from pinned_secrets.aws import cloudformation, ecs, ssm
 from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.aws.session import Aws
-from pinned_secrets.resource import definition
+from pinned_secrets.resource._lineage import Lineage
 from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.resource.retention import CleanupPlan, DeleteFacts, decide
-from pinned_secrets.revision import Revision, family_of, is_revision_arn
-from pinned_secrets.stored.records import read_record
+from pinned_secrets.revision import family_of, is_revision_arn, number_of, short_name
+from pinned_secrets.stored._formats import NewerFormat
+from pinned_secrets.stored.records import RevisionRecord, read_record
+from pinned_secrets.stored.snapshots import read_description
+from pinned_secrets.usage import STARTERS, Usage, UserKind
 
-_SEARCH_SHARE = 0.75
-"""Of the time left. The rest is for acting on what was found."""
+_SEARCH_SECONDS = 80
+_USER_CALLS = 130
+"""Enough for 500 services and 50 schedules. ECS gives the whole account 20 reads a second."""
+_SNAPSHOT_CALLS = 300
+_MOST_UNLINKED = 30
+
+_UNFINISHED = (AwsError, OutOfTime, NewerFormat)
 
 
 def delete(job: Invocation) -> None:
-    event, aws = job.event, job.aws
-    search = aws.within((aws.deadline - aws.clock.now()) * _SEARCH_SHARE)
-    physical_id = event.physical_id or ""
-    revision = None
     try:
-        revision = ecs.describe(search, physical_id) if is_revision_arn(physical_id) else None
-        ending, active = _decide(job, search, revision)
-    except (AwsError, OutOfTime) as error:
-        job.log("Couldn't finish looking, so the snapshots and earlier revisions are kept", error=str(error))
-        if job.stack_status == "DELETE_IN_PROGRESS" and read_record(revision, event.owner):
-            ecs.deregister(aws, physical_id)
+        facts = _facts(job)
+    except _UNFINISHED as error:
+        _log_unfinished(job, "its revisions and snapshots", error)
+        if job.phase is Phase.DELETING and not isinstance(error, NewerFormat):
+            _delete_own_revision(job)
         return
+    plan = decide(facts)
+    # What a failed deploy registered must not stay its family's latest, and nothing has had time to depend on it.
+    undoing = job.phase in (Phase.UNDOING_CREATE, Phase.UNDOING_UPDATE)
+    revisions = list(plan.revisions) if undoing else _unused_revisions(job, plan)
+    snapshots = _unused_snapshots(job, revisions) if plan.snapshots else []
 
-    doomed: list[str] = []
-    if ending.snapshots:
-        try:
-            doomed = _unused_snapshots(job, search, active, ending)
-        except (AwsError, OutOfTime) as error:
-            job.log(
-                "Couldn't finish looking, so the snapshots are kept. `pinned-secrets prune` removes them.",
-                error=str(error),
-            )
-    # Revisions first: an ACTIVE one must never lack its snapshots.
-    for arn in ending.revisions:
-        ecs.deregister(aws, arn)
+    if revisions and not plan.snapshots and not undoing:
+        _note_spared(job, facts.ours, [arn for arn in plan.revisions if arn not in revisions])
+    for arn in revisions:  # Revisions first: an ACTIVE one must never lack its snapshots.
+        ecs.deregister(job.aws, arn)
         job.log("Deregistered a revision", revision=arn)
-    ssm.delete(aws, doomed)
-    if doomed:
-        job.log("Deleted snapshots", snapshots=doomed)
+    if snapshots:
+        ssm.delete(job.aws, snapshots)
+        job.log("Deleted snapshots", snapshots=snapshots)
 
 
-def _decide(job: Invocation, aws: Aws, revision: Revision | None) -> tuple[CleanupPlan, dict[str, Revision]]:
-    event, owner = job.event, job.event.owner
-    physical_id, mark = event.physical_id or "", read_record(revision, owner)
+def _facts(job: Invocation) -> DeleteFacts:
+    event, owner, aws = job.event, job.event.owner, _search(job)
+    physical_id = event.physical_id or ""
+    revision = ecs.describe(aws, physical_id) if is_revision_arn(physical_id) else None
+    record = read_record(revision, owner)
     named = cloudformation.physical_id(aws, owner.stack_id, owner.logical_id)
-    known = [arn for arn in (physical_id, named) if arn and is_revision_arn(arn)]
-    pending = {*map(family_of, known), *(mark.families if mark else ())}
-    if not is_revision_arn(physical_id):
-        pending.add(definition.family_of(event, event.properties))
+    successors = [named] if named and is_revision_arn(named) and named != physical_id else []
 
-    active: dict[str, Revision] = {}
-    searched: set[str] = set()
-    while pending:
-        searched |= pending
-        arns = [arn for family in sorted(pending) for arn in ecs.list_revisions(aws, family)]
-        active |= {each.arn: each for each in ecs.describe_all(aws, arns) if each.active}
-        marks = [read_record(each, owner) for each in active.values()]
-        pending = {family for each in marks if each for family in each.families} - searched
+    lineage = Lineage(aws, owner)
+    lineage.families.add(family_of(physical_id) if is_revision_arn(physical_id) else event.family(event.properties))
+    lineage.add([revision] if revision else [])
+    lineage.add_named(successors)
+    lineage.add_unlinked(_MOST_UNLINKED, or_newest=not successors)
+    return DeleteFacts(
+        status=job.stack_status,
+        physical_id=physical_id,
+        mark=record,
+        foreign=bool(revision and revision.active and not record),
+        named=named,
+        properties=event.hash,
+        ours=lineage.records,
+    )
 
-    ours = {arn: found for arn, each in active.items() if (found := read_record(each, owner))}
-    foreign = bool(revision and revision.active and not mark)
-    return decide(DeleteFacts(job.stack_status, physical_id, mark, foreign, named, event.hash, ours)), active
+
+def _delete_own_revision(job: Invocation) -> None:
+    """As natively, a deleted stack's last revision goes, even if the others couldn't be found."""
+    physical_id = job.event.physical_id or ""
+    try:
+        revision = ecs.describe(_search(job), physical_id) if is_revision_arn(physical_id) else None
+    except _UNFINISHED:
+        return
+    if read_record(revision, job.event.owner):
+        for arn in _unused_revisions(job, CleanupPlan((physical_id,), snapshots=True)):
+            ecs.deregister(job.aws, arn)
 
 
-def _unused_snapshots(job: Invocation, aws: Aws, active: dict[str, Revision], ending: CleanupPlan) -> list[str]:
-    owner = job.event.owner
-    names = {each.name for each in ssm.search(aws, "Contains", [f"/{owner.path}/"]) if owner.owns(each.name)}
-    if not names:
+def _unused_revisions(job: Invocation, plan: CleanupPlan) -> list[str]:
+    """Past `KeepRevisions`, any user keeps a revision. When the resource goes, only one that needs it ACTIVE does."""
+    if not plan.revisions:
         return []
-    in_service = {arn for service in ecs.all_services(aws) for arn in service.revisions}
-    users = [each for arn, each in active.items() if arn in in_service or arn not in ending.revisions]
-    users += ecs.describe_all(aws, sorted(in_service - active.keys()))
-    needed = names & {name for revision in users for name in revision.snapshots}
-    if needed:
-        job.log("Kept snapshots that another revision or a service uses", snapshots=sorted(needed))
-    return sorted(names - needed)
+    usage = Usage(_search(job, _USER_CALLS), set(map(family_of, plan.revisions)))
+    try:
+        users = usage.users(STARTERS if plan.snapshots else UserKind)
+    except _UNFINISHED as error:
+        _log_unfinished(job, "its revisions", error)
+        return []
+    unused = []
+    for arn in plan.revisions:
+        if own := [str(user) for user in users if user.revision == short_name(arn)]:
+            job.log("Kept a revision that is in use", revision=arn, users=own[:10])
+        else:
+            unused.append(arn)
+    return unused
+
+
+def _unused_snapshots(job: Invocation, leaving: list[str]) -> list[str]:
+    owner, aws = job.event.owner, _search(job, _SNAPSHOT_CALLS)
+    usage = Usage(aws)
+    try:
+        revisions = usage.revisions(leaving)  # First, since it is the quickest to show that the account is too large.
+        aws.budget.expect(len(revisions))
+        ours = [each for each in ssm.search(aws, "Contains", [f"/{owner.path}/"]) if owner.owns(each.name)]
+        for each in ours:
+            read_description(each.description, owner.home)  # Raises if a later release wrote it.
+        holders = usage.snapshot_holders(revisions) if ours else {}
+    except _UNFINISHED as error:
+        _log_unfinished(job, "its snapshots, which `pinned-secrets prune` can remove,", error)
+        return []
+    if kept := {each.name: holders[each.name][:10] for each in ours if each.name in holders}:
+        job.log("Kept snapshots that are in use", snapshots=kept)
+    return sorted(each.name for each in ours if each.name not in holders)
+
+
+def _note_spared(job: Invocation, ours: Mapping[str, RevisionRecord], spared: list[str]) -> None:
+    """Deregistering cuts the links to older revisions, so the successor notes those that stay."""
+    numbers = tuple(map(number_of, spared))
+    for arn, record in ours.items():
+        if record.previous == short_name(job.event.physical_id or "") and record.spared != numbers:
+            ecs.tag(job.aws, arn, replace(record, spared=numbers).tags())
+
+
+def _search(job: Invocation, calls: int | None = None) -> Aws:
+    left = job.aws.deadline - job.aws.clock.now()
+    return job.aws.within(min(_SEARCH_SECONDS, left / 4), calls)
+
+
+def _log_unfinished(job: Invocation, what: str, error: Exception) -> None:
+    fix = f" Allow the provider {error.action}." if isinstance(error, AwsError) and error.denied else ""
+    job.log(f"Couldn't finish looking, so {what} are kept.{fix}", error=str(error))

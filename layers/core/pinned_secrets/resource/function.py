@@ -11,12 +11,14 @@ from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.custom_resource import Answer, ResourceType, serve
 from pinned_secrets.names import RESOURCE_TYPE
+from pinned_secrets.preflight.config import Config
 from pinned_secrets.problems import Problem, Refusal
 from pinned_secrets.resource import cleanup, rollback
 from pinned_secrets.resource.deploy import deploy
-from pinned_secrets.resource.invocation import Config, Invocation
+from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.resource.protocol import Event
 from pinned_secrets.revision import is_revision_arn
+from pinned_secrets.stored._formats import NewerFormat
 
 _STATUS_SECONDS = 240
 
@@ -28,6 +30,13 @@ def handle(event: Mapping[str, Any], context: Any, *, session: Any = None, clock
 
 def _work(raw: Mapping[str, Any], aws: Aws, answer: Answer) -> None:
     event = Event.read(raw)
+    try:
+        _dispatch(event, aws, answer)
+    except NewerFormat as error:
+        raise Refusal([Problem(event.name, str(error))]) from None
+
+
+def _dispatch(event: Event, aws: Aws, answer: Answer) -> None:
     try:
         stack = cloudformation.stack(aws.within(_STATUS_SECONDS), event.owner.stack_id)
     except (AwsError, OutOfTime):

@@ -5,43 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from pinned_secrets._stack_status import Phase
-from pinned_secrets.access.wildcard import matches, pattern
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.log import logger
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.reference import Source
+from pinned_secrets.preflight.config import Config
 from pinned_secrets.resource.protocol import Event
 
 
 @dataclass(frozen=True)
-class Config:
-    """What the provider's stack was deployed with."""
-
-    role: ProviderRole
-    key_arn: str
-    allowed_roles: list[str]
-    allowed_sources: list[str]
-
-    @classmethod
-    def from_environment(cls, environment: Mapping[str, str]) -> "Config":
-        return cls(
-            ProviderRole.from_environment(environment),
-            environment["SNAPSHOT_KEY_ARN"],
-            environment["ALLOWED_ROLES"].split(),
-            environment["ALLOWED_SOURCES"].split(),
-        )
-
-    def allows_role(self, arn: str) -> bool:
-        return any(matches(pattern(allowed), arn) for allowed in self.allowed_roles)
-
-    def allows_source(self, source: Source) -> bool:
-        return any(
-            matches(pattern(allowed), text) for allowed in self.allowed_sources for text in (source.name, source.arn)
-        )
-
-
-@dataclass(frozen=True)
 class Invocation:
+    """One event, and the stack as it was when the event came."""
+
     aws: Aws
     config: Config
     event: Event

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.names import MACRO, digest
+from pinned_secrets.names import digest
+from pinned_secrets.preflight._spec import family_for, name_of
 from pinned_secrets.stored.snapshots import Owner
 
 
@@ -31,10 +32,11 @@ class Event:
     @property
     def name(self) -> str:
         """The logical id as the user wrote it."""
-        extras = self.properties.get(MACRO)
-        return (
-            str(extras.get("LogicalId", self.owner.logical_id)) if isinstance(extras, dict) else self.owner.logical_id
-        )
+        return name_of(self.properties, self.owner)
+
+    def family(self, properties: Mapping[str, Any]) -> str:
+        """The family that its properties, or its old ones, ask for."""
+        return str(family_for(properties, self.owner, self.name))
 
     @property
     def hash(self) -> str:

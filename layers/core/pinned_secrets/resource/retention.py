@@ -1,4 +1,4 @@
-"""What a Delete means, and which revisions it ends. No AWS. In doubt, keep.
+"""What a Delete means, and which revisions it ends. No AWS.
 
 CloudFormation sends the same event when an update has succeeded, when one has failed, and when the resource goes.
 It may send it twice, and late. The stack's status, the revision that the stack names, and each revision's record of
@@ -8,14 +8,15 @@ the one it replaced tell them apart.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pinned_secrets._stack_status import Phase
 from pinned_secrets.revision import is_revision_arn, short_name
 from pinned_secrets.stored.records import RevisionRecord
-
-_STACK_GOING = ("DELETE_IN_PROGRESS", "ROLLBACK_IN_PROGRESS")
 
 
 @dataclass(frozen=True)
 class DeleteFacts:
+    """All that tells one kind of Delete from another."""
+
     status: str
     physical_id: str
     mark: RevisionRecord | None
@@ -31,45 +32,47 @@ class DeleteFacts:
 
 @dataclass(frozen=True)
 class CleanupPlan:
+    """What may go, unless it is still in use."""
+
     revisions: tuple[str, ...] = ()
     snapshots: bool = False
     """Whether the resource is gone, so that its snapshots may go too."""
 
 
 def decide(delete: DeleteFacts) -> CleanupPlan:
-    everything = CleanupPlan(tuple(sorted(delete.ours, key=lambda arn: delete.ours[arn].at)), snapshots=True)
+    phase = Phase.of(delete.status)
+    rolling_back = phase is Phase.UNDOING_UPDATE
     lives_on = is_revision_arn(delete.named) and delete.named != delete.physical_id
-    stack_going, rolling_back = delete.status in _STACK_GOING, delete.status.startswith("UPDATE_ROLLBACK")
+    oldest_first = tuple(sorted(delete.ours, key=lambda arn: delete.ours[arn].at))
+    nothing, everything = CleanupPlan(), CleanupPlan(oldest_first, snapshots=True)
 
     if not is_revision_arn(delete.physical_id):  # A Create failed. It can have left only first revisions.
-        only_its_own = all(not mark.previous and delete.properties in mark.properties for mark in delete.ours.values())
-        return everything if (stack_going or rolling_back) and only_its_own and not lives_on else CleanupPlan()
-    if stack_going and not lives_on:
+        only_its_own = all(not each.previous and delete.properties in each.properties for each in delete.ours.values())
+        return everything if (phase.removes_everything or rolling_back) and only_its_own and not lives_on else nothing
+    if phase.removes_everything and not lives_on:
         if not delete.foreign:
             return everything
-        # Its tags were removed, if the stack vouches for it. If not, it was never ours.
-        return (
-            CleanupPlan((*everything.revisions, delete.physical_id), True)
-            if delete.named == delete.physical_id
-            else CleanupPlan()
-        )
+        if delete.named == delete.physical_id:  # Its tags were removed, but the stack vouches for it.
+            return CleanupPlan((*oldest_first, delete.physical_id), snapshots=True)
+        return nothing
 
-    successors = {arn: mark for arn, mark in delete.ours.items() if mark.previous == short_name(delete.physical_id)}
+    successors = {arn: each for arn, each in delete.ours.items() if each.previous == short_name(delete.physical_id)}
     if successors:
-        return CleanupPlan() if rolling_back else CleanupPlan(_beyond_keep(delete, successors))
+        return nothing if rolling_back else CleanupPlan(_beyond_keep(delete, successors, oldest_first))
     if delete.mark is None:
-        return CleanupPlan()
+        return nothing
     if rolling_back and delete.mark.previous:  # The failed update's own revision.
-        return CleanupPlan((delete.physical_id,) if delete.physical_id in delete.ours else ())
-    return CleanupPlan() if lives_on else everything
+        return CleanupPlan((delete.physical_id,)) if delete.physical_id in delete.ours else nothing
+    return nothing if lives_on else everything
 
 
-def _beyond_keep(delete: DeleteFacts, successors: Mapping[str, RevisionRecord]) -> tuple[str, ...]:
+def _beyond_keep(
+    delete: DeleteFacts, successors: Mapping[str, RevisionRecord], oldest_first: tuple[str, ...]
+) -> tuple[str, ...]:
     """The event proves success only as far as its successor. Whatever came later may yet roll back."""
-    successor = successors.get(delete.named or "") or max(successors.values(), key=lambda mark: mark.at)
+    successor = successors.get(delete.named or "") or max(successors.values(), key=lambda record: record.at)
     newest = delete.mark.at if delete.mark else successor.at - 1
-    older = sorted(
-        (arn for arn, mark in delete.ours.items() if mark.at <= newest), key=lambda arn: -delete.ours[arn].at
-    )
+    older = [arn for arn in oldest_first if delete.ours[arn].at <= newest]
+    beyond = older[: max(0, len(older) - (successor.keep - 1))]
     live = delete.named if delete.named != delete.physical_id else None
-    return tuple(arn for arn in reversed(older[successor.keep - 1 :]) if arn != live)
+    return tuple(arn for arn in beyond if arn != live)

@@ -3,7 +3,6 @@
 from pinned_secrets.aws import cloudformation, ecs
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.resource import registration
-from pinned_secrets.resource.definition import family_of
 from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.resource.protocol import Event
 from pinned_secrets.revision import is_revision_arn
@@ -15,11 +14,11 @@ def made_for(event: Event, aws: Aws) -> str | None:
     arn, seen = event.physical_id or "", set()
     while is_revision_arn(arn) and arn not in seen:
         seen.add(arn)
-        mark = read_record(ecs.describe(aws, arn), event.owner)
-        if mark is None or event.hash in mark.properties:
-            return arn if mark else None
-        arn = event.owner.home.arn("ecs", f"task-definition/{mark.previous}")
-        if event.hash == mark.replaced:
+        record = read_record(ecs.describe(aws, arn), event.owner)
+        if record is None or event.hash in record.properties:
+            return arn if record else None
+        arn = event.owner.home.arn("ecs", f"task-definition/{record.previous}")
+        if event.hash == record.replaced:
             return arn
     return None
 
@@ -28,12 +27,12 @@ def undo_attempt(job: Invocation) -> None:
     """The update kept the revision. It may have changed its tags, or registered another without being heard."""
     event = job.event
     revision = ecs.describe(job.aws, event.physical_id or "")
-    mark = read_record(revision, event.owner)
+    record = read_record(revision, event.owner)
     named = cloudformation.physical_id(job.aws, event.owner.stack_id, event.owner.logical_id)
-    if not (revision and mark) or named not in (None, revision.arn):  # Or it is a late duplicate of an old event.
+    if not (revision and record) or named not in (None, revision.arn):  # Or it is a late duplicate of an old event.
         return
     if revision.active:
-        registration.update_in_place(job, revision, mark)
-    for arn, stray in registration.successors(job, family_of(event, event.old_properties), revision.name).items():
+        registration.update_in_place(job, revision, record)
+    for arn, stray in registration.successors(job, event.family(event.old_properties), revision.name).items():
         if event.old_hash in stray.properties:
             ecs.deregister(job.aws, arn)

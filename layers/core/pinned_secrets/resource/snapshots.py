@@ -1,24 +1,25 @@
-"""Step 4: writing snapshots as the provider, which can't decrypt them, and reading them back as the role."""
+"""Writing snapshots as the provider, which can't decrypt them, and reading them back as the role."""
 
 from collections.abc import Iterable
 
 from pinned_secrets.aws import ssm
 from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.preflight._pins import STANDARD_BYTES, Snapshot
+from pinned_secrets.preflight._roles import KEY_POLICY_FIX
 from pinned_secrets.problems import Invalid
+from pinned_secrets.resource._session import Reading, RoleSession
 from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.resource.pins import STANDARD_BYTES, Snapshot
-from pinned_secrets.resource.proof import Reader, Reading
 
 _ADVICE = {
     "ParameterLimitExceeded": (
         "this region's Parameter Store quota is full, so no snapshot can be written. "
         "Run `pinned-secrets prune`, or delete other parameters."
     ),
-    "InvalidKeyId": "the provider's snapshot key can't be used. Check that it is enabled, and its policy.",
+    "InvalidKeyId": f"the provider's snapshot key can't be used. Check that it is enabled. {KEY_POLICY_FIX}",
 }
 
 
-def store(job: Invocation, reader: Reader, snapshots: Iterable[Snapshot]) -> dict[Snapshot, str]:
+def store(job: Invocation, reader: RoleSession, snapshots: Iterable[Snapshot]) -> dict[Snapshot, str]:
     """Returns what is wrong with each that the agent couldn't use."""
     wanted = list(dict.fromkeys(snapshots))
     readings = reader.read(each.parameter for each in wanted if each.held)
@@ -41,17 +42,20 @@ def _write(job: Invocation, snapshot: Snapshot) -> None:
         )
     except AwsError as error:
         advice = f"its snapshot can't be written: {error}. Check the provider's rights and key, and deploy again."
+        if "kms:" in error.detail.lower():
+            advice = f"its snapshot can't be encrypted with {job.config.key_arn}: {error}. {KEY_POLICY_FIX}"
         raise Invalid(_ADVICE.get(error.code, advice)) from None
     job.log("Stored a snapshot", snapshot=name)
 
 
-def _fault(reader: Reader, snapshot: Snapshot, reading: Reading) -> str | None:
+def _fault(reader: RoleSession, snapshot: Snapshot, reading: Reading) -> str | None:
     name = snapshot.parameter.name
     if isinstance(reading, AwsError):
-        return reader.explain(snapshot.parameter, reading)
+        return reader.explain_snapshot(snapshot.parameter, reading)
     if reading is None:
         return f"its snapshot {name} can't be found. If it was just deleted, wait 30 seconds and deploy again."
-    if reading.version != "1" if snapshot.text is None else reading.text != snapshot.text:
+    untouched = reading.version == "1" if snapshot.text is None else reading.text == snapshot.text
+    if not untouched or not reading.secure:
         return (
             f"its snapshot {name} doesn't hold its source's value. Find out who wrote it, delete it, and deploy again."
         )

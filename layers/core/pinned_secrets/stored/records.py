@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pinned_secrets.names import PROVIDER_STACK, digest
 from pinned_secrets.problems import Problem
 from pinned_secrets.revision import Revision
+from pinned_secrets.stored._formats import check_format
 from pinned_secrets.stored.snapshots import Owner
 
 PREFIX = "pinned-secrets:"
@@ -15,11 +16,15 @@ OWNER, STATE, PREVIOUS, FAMILIES, INHERITED = (
 FORMAT = "1"
 MAX_USER_TAGS = 45
 _LONGEST_VALUE = 256
+_SPARED_LENGTH = 90
+"""What the other fields leave of a tag's value."""
 LONGEST_FAMILY = _LONGEST_VALUE - len(":2147483647")
 
 
 @dataclass(frozen=True)
 class RevisionRecord:
+    """What the provider notes on a revision that it has registered."""
+
     owner: str
     definition: str
     """A hash of the request that was registered."""
@@ -38,17 +43,15 @@ class RevisionRecord:
     """Hashes of the keys of the tags that came from the stack."""
     seal: str = ""
     """A hash of its own ARN, added after it is registered. A clone carries another revision's."""
+    spared: tuple[int, ...] = ()
+    """The numbers of the resource's older revisions that a clean-up left ACTIVE, so that a later one finds them."""
 
     def sealed(self, arn: str) -> "RevisionRecord":
         return replace(self, seal=digest(arn))
 
     def with_families(self, families: Iterable[str]) -> "RevisionRecord":
         """Keeps the first that fit in a tag. The others are still named by the revisions in those."""
-        kept: list[str] = []
-        for family in dict.fromkeys((*families, *self.families)):
-            if len(" ".join([*kept, family])) <= _LONGEST_VALUE:
-                kept.append(family)
-        return replace(self, families=tuple(kept))
+        return replace(self, families=_fitting((*families, *self.families), _LONGEST_VALUE))
 
     def tags(self) -> dict[str, str]:
         state = {
@@ -60,6 +63,8 @@ class RevisionRecord:
             "at": self.at,
             "seal": self.seal,
         }
+        if self.spared:
+            state["spared"] = "+".join(_fitting(map(str, self.spared), _SPARED_LENGTH))
         tags = {
             OWNER: self.owner,
             STATE: " ".join(f"{key}={value}" for key, value in state.items()),
@@ -71,31 +76,46 @@ class RevisionRecord:
 
 
 def read_record(revision: Revision | None, owner: Owner) -> RevisionRecord | None:
-    """The mark, if this resource registered the revision."""
+    """The record, if this resource registered the revision. Raises `Invalid` if it is in a later release's format."""
     if revision is None or revision.tags.get(OWNER) != owner.path:
         return None
+    return record_on(revision)
+
+
+def record_on(revision: Revision) -> RevisionRecord | None:
+    """The record, if any resource registered the revision. A clone that copied its tags has none."""
     tags = revision.tags
     try:
-        state = dict(field.split("=", 1) for field in tags[STATE].split())
-        mark = RevisionRecord(
-            owner.path,
-            state["definition"],
-            tuple(state["properties"].split("+")),
-            int(state["keep"]),
-            int(state["at"]),
-            tags.get(PREVIOUS, ""),
-            state["replaced"],
-            tuple(tags.get(FAMILIES, "").split()),
-            tuple(filter(None, tags.get(INHERITED, "").split("+"))),
-            state["seal"],
+        state = dict(field.partition("=")[::2] for field in tags[STATE].split())
+        check_format(f"revision {revision.name}", state["format"], FORMAT)
+        record = RevisionRecord(
+            owner=tags[OWNER],
+            definition=state["definition"],
+            properties=tuple(state["properties"].split("+")),
+            keep=int(state["keep"]),
+            at=int(state["at"]),
+            previous=tags.get(PREVIOUS, ""),
+            replaced=state["replaced"],
+            families=tuple(tags.get(FAMILIES, "").split()),
+            inherited=tuple(filter(None, tags.get(INHERITED, "").split("+"))),
+            seal=state["seal"],
+            spared=tuple(int(number) for number in state.get("spared", "").split("+") if number),
         )
     except (KeyError, ValueError):
         return None
-    if mark.seal:
-        return mark if mark == mark.sealed(revision.arn) else None
+    if record.seal:
+        return record if record == record.sealed(revision.arn) else None
     # No seal: the reply to its registration was lost, unless ECS names someone else as having registered it.
     registrar = revision.definition.get("registeredBy", "")
-    return None if "/" in registrar and f"assumed-role/{PROVIDER_STACK}-" not in registrar else mark
+    return None if "/" in registrar and f"assumed-role/{PROVIDER_STACK}-" not in registrar else record
+
+
+def _fitting(words: Iterable[str], length: int) -> tuple[str, ...]:
+    kept: list[str] = []
+    for word in dict.fromkeys(words):
+        if len(" ".join([*kept, word])) <= length:
+            kept.append(word)
+    return tuple(kept)
 
 
 def key_hash(key: str) -> str:

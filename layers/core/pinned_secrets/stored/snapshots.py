@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pinned_secrets.names import SNAPSHOT_ROOT, digest, shorten
 from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Location, Source, parse
+from pinned_secrets.stored._formats import NewerFormat, check_format
 
 FORMAT = 1
 _LONGEST_DESCRIPTION = 1024
@@ -56,12 +57,16 @@ def origins(recipe: Recipe) -> list[Origin]:
     return [part for part in recipe if isinstance(part, Origin)]
 
 
+def label(source: Source) -> str:
+    """How a snapshot's own name begins, if that version is its first source: `shop.db.v3`."""
+    readable = re.sub(r"[^\w.-]", "_", source.name.strip("/").replace("/", "."), flags=re.ASCII)[-100:]
+    return f"{readable}.v{source.version[:19]}"
+
+
 def name(folder: str, recipe: Recipe) -> str:
-    first = origins(recipe)[0].source
-    readable = re.sub(r"[^\w.-]", "_", first.name.strip("/").replace("/", "."), flags=re.ASCII)[-100:]
     shape = digest([part if isinstance(part, str) else [part.source.value_from()] for part in recipe], 12)
     times = digest([origin.modified for origin in origins(recipe)], _TIME_DIGITS)
-    return f"{folder}{readable}.v{first.version[:19]}.{shape}{times}"
+    return f"{folder}{label(origins(recipe)[0].source)}.{shape}{times}"
 
 
 def stem(snapshot_name: str) -> str:
@@ -83,14 +88,20 @@ def describe(recipe: Recipe, home: Location) -> str:
 
 @dataclass(frozen=True)
 class Description:
+    """What a snapshot records of its sources."""
+
     origins: tuple[Origin, ...]
     composed: bool
 
 
 def read_description(text: str, home: Location) -> Description | None:
+    """`None` if someone has changed it. Raises `Invalid` if it is in a later release's format."""
     try:
         found = json.loads(text)
+        check_format("a snapshot", found["format"], FORMAT)
         sources = tuple(Origin(parse(source, home), int(modified)) for source, modified in found["sources"])
         return Description(sources, bool(found["composed"]))
+    except NewerFormat:
+        raise
     except (ValueError, TypeError, KeyError, Invalid):
         return None

@@ -1,16 +1,17 @@
-"""Step 3: making the container agent's own calls as the execution role, so that AWS itself answers."""
+"""Making the container agent's own calls as the execution role, so that AWS itself answers."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pinned_secrets import onboarding
-from pinned_secrets.access import Verdict
+from pinned_secrets import messages, onboarding
+from pinned_secrets.access import Role, Verdict
 from pinned_secrets.aws import secretsmanager, ssm, sts
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws, in_parallel
+from pinned_secrets.inspector import Inspector
+from pinned_secrets.preflight._roles import snapshot_access
 from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Parameter, Secret, Source
-from pinned_secrets.resource.checks import Checked
 from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.value import Value
 
@@ -20,12 +21,16 @@ Reading = Value | AwsError | None
 """`None`: it doesn't exist."""
 
 
-class Reader:
-    """Raises `Invalid` if the role can't be assumed."""
+class RoleSession:
+    """The execution role, assumed on first use. Raises `Invalid` if it can't be."""
 
-    def __init__(self, job: Invocation, checked: Checked, role_arn: str) -> None:
-        self._job, self._checked, self._role_arn = job, checked, role_arn
+    def __init__(self, job: Invocation, inspector: Inspector, role_arn: str) -> None:
+        self._job, self._inspector, self._role_arn = job, inspector, role_arn
         self._session: Aws | None = None
+
+    @property
+    def role(self) -> Role:
+        return self._inspector.role(self._role_arn) or Role.unreadable(self._role_arn)
 
     def read(
         self, sources: Iterable[Source], *, patience: float = PROPAGATION_SECONDS, expected: bool = False
@@ -34,38 +39,46 @@ class Reader:
         wanted = {source: _whole(source) for source in sources}
         pending = list(dict.fromkeys(wanted.values()))
         readings: dict[Source, Reading] = {}
+
+        def unsettled(source: Source) -> bool:
+            return isinstance(readings[source], AwsError) or (expected and readings[source] is None)
+
         for attempt in self._job.aws.patiently(patience) if pending else ():
             if attempt > 1:
                 self._session = None  # A session may keep the tags that its role had at its start.
             if (refusal := self._assume()) is None:
                 readings |= self._read_all(_batches(pending))
-                pending = [
-                    each
-                    for each in pending
-                    if isinstance(readings[each], AwsError) or (expected and not readings[each])
-                ]
+                pending = list(filter(unsettled, pending))
             if not pending:
                 break
         if pending and refusal:
-            raise Invalid(onboarding.untrusted(self._checked.role.name, self._job.config.role, f"{refusal}."))
+            name = self._role_arn.rpartition("/")[2]
+            raise Invalid(onboarding.untrusted(name, self._job.config.role, f"{refusal}."))
         # AWS refuses a batch whole. Find which of its names are at fault.
         readings |= self._read_all([[each] for each in pending if isinstance(each, Parameter) and readings[each]])
         return {source: readings[whole] for source, whole in wanted.items()}
 
     def explain(self, source: Source, refusal: AwsError) -> str:
-        inspector, role = self._checked.inspector, self._checked.role
-        finding = inspector.judge(inspector.role(role.arn) or role, source)
-        if finding and finding.verdict is Verdict.DENY:
+        """Why AWS may have refused that read."""
+        finding = self._inspector.judge(self.role, source)
+        if finding is None:
+            cause = f"{messages.missing(source)} Check too that the role may read it."
+        elif finding.verdict is Verdict.DENY:
             return f"{finding}\nAWS said: {refusal}"
-        if finding and finding.verdict is Verdict.UNKNOWN:
+        elif finding.verdict is Verdict.UNKNOWN:
             cause = str(finding).partition("\n")[2] + " Check that first, and then any SCP, RCP or VPC endpoint policy."
-        elif finding:
+        else:
             cause = (
                 "Its policies allow it, so an SCP, an RCP or a VPC endpoint policy is the likely cause. Check those."
             )
-        else:
-            cause = "It doesn't seem to exist either. Check the name, and that the role may read it."
-        return f"role {role.name} can't read {source}.\n{cause}\nAWS said: {refusal}"
+        return f"role {self.role.name} can't read {source}.\n{cause}\nAWS said: {refusal}"
+
+    def explain_snapshot(self, snapshot: Parameter, refusal: AwsError) -> str:
+        """The same for a snapshot, whose key is the provider's."""
+        key = self._inspector.key(self._job.config.key_arn, snapshot.home, self.role)
+        folder = snapshot.name.rpartition("/")[0] + "/"
+        finding = snapshot_access(self.role, folder, key, snapshot.home, self._inspector.now)
+        return f"{finding}\nAWS said: {refusal}" if finding.verdict is Verdict.DENY else self.explain(snapshot, refusal)
 
     def _assume(self) -> AwsError | None:
         name = f"pinned-secrets-{self._job.event.owner.stack_name}"[:64]
@@ -92,7 +105,7 @@ class Reader:
             if isinstance(batch[0], Secret):
                 return {batch[0]: secretsmanager.read(self._session, batch[0])}
             parameters = [each for each in batch if isinstance(each, Parameter)]
-            found = ssm.read(self._session, parameters, self._checked.inspector.parameters)
+            found = ssm.read(self._session, parameters, self._inspector.parameters)
             return {each: found.get(each) for each in parameters}
         except AwsError as error:
             if error.transient:

@@ -1,0 +1,28 @@
+"""Finding whether versions are revoked. A marker's name can be computed, so no search has to find it."""
+
+from collections.abc import Iterable
+
+from pinned_secrets.aws import ssm
+from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.log import logger
+from pinned_secrets.names import REVOCATION_ROOT
+from pinned_secrets.reference import Location, Parameter, Source
+from pinned_secrets.stored.revocations import marker_name
+
+
+def find_revocations(aws: Aws, home: Location, versions: Iterable[Source]) -> dict[str, int]:
+    """The time of each marker, from metadata. The command line has no right to read any parameter."""
+    markers = {Parameter(home, marker_name(version)) for version in versions}
+    return {each.name: each.modified for each in ssm.describe(aws, markers).values()}
+
+
+def read_revocations(aws: Aws, versions: Iterable[Source]) -> dict[str, int]:
+    """The same for the provider, which may read the markers themselves. That is quicker, and doesn't lag."""
+    try:
+        return ssm.times_by_name(aws, {marker_name(version) for version in versions})
+    except AwsError as error:
+        if not error.denied:
+            raise
+        logger().warning(f"Searching for revocations. Allow the provider ssm:GetParameters on {REVOCATION_ROOT}*.")
+        return ssm.times(aws, REVOCATION_ROOT)

@@ -1,0 +1,116 @@
+"""The rules for the role and for each source, applied to one task definition."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pinned_secrets import messages
+from pinned_secrets.access import Finding, Role, Verdict, judge_trust
+from pinned_secrets.aws.session import in_parallel, together
+from pinned_secrets.inspector import Inspector
+from pinned_secrets.preflight import _roles, _sources
+from pinned_secrets.preflight._spec import TaskSpec
+from pinned_secrets.preflight.bindings import Binding
+from pinned_secrets.preflight.config import Config
+from pinned_secrets.problems import Invalid, Path, Problem
+
+EXECUTION_ROLE = "executionRoleArn"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the policies and the provider's bounds say of a task definition."""
+
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """The ARN of each role that may be used, by its key in the request."""
+    role: Role | None = None
+    """The execution role, if the definition has secrets and the role exists."""
+    folder: str = ""
+    """Where its snapshots go. Empty if it has none, or the role has no namespace."""
+    bindings: Mapping[Path, Binding] = field(default_factory=dict)
+    """Each binding, now that it is known whether it floats."""
+    verdicts: Mapping[Path, tuple[Finding, ...]] = field(default_factory=dict)
+    """What each rule says of each binding. Every deny is among the problems."""
+    passed: Mapping[Path, Binding] = field(default_factory=dict)
+    """The bindings whose sources may be read."""
+    problems: tuple[Problem, ...] = ()
+
+
+def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None) -> Findings:
+    """Without a provider, the rules that are about the provider are left out."""
+    roles, problems = {}, []
+    for key in (EXECUTION_ROLE, "taskRoleArn"):
+        try:
+            if spec.request.get(key):
+                roles[key] = _roles.usable_role(spec.request[key], spec.home, inspector, provider)
+        except Invalid as error:
+            problems.append(Problem(spec.name, str(error)))
+
+    arn = roles.get(EXECUTION_ROLE) if spec.bindings else None
+    role, _ = together(
+        lambda: inspector.role(arn, with_policies=spec.settings.analyze_policies) if arn else None,
+        lambda: inspector.describe_parameters(read.source for each in spec.bindings.values() for read in each.reads),
+    )
+    judged = in_parallel(lambda binding: _judge(spec, binding, role, inspector, provider), spec.bindings.values())
+    bindings = {path: binding for path, (binding, _) in zip(spec.bindings, judged, strict=True)}
+    of_sources = {path: findings for path, (_, findings) in zip(spec.bindings, judged, strict=True)}
+
+    of_role = _assumable(spec, role, provider) if role else [_refusal(messages.missing_role(_name(arn)))] if arn else []
+    copies = any(binding.copied for binding in bindings.values())
+    folder, of_snapshots = _snapshots(spec, role, inspector, provider) if role and copies else ("", [])
+    verdicts = {
+        path: (*of_sources[path], *of_role, *(of_snapshots if binding.copied else ()))
+        for path, binding in bindings.items()
+    }
+    problems += [Problem(bindings[path].where, str(denial)) for path in bindings for denial in denials(verdicts[path])]
+    return Findings(
+        roles=roles,
+        role=role,
+        folder=folder,
+        bindings=bindings,
+        verdicts=verdicts,
+        passed={path: each for path, each in bindings.items() if role and not denials([*of_sources[path], *of_role])},
+        problems=tuple(problems),
+    )
+
+
+def denials(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.verdict is Verdict.DENY]
+
+
+def _judge(
+    spec: TaskSpec, binding: Binding, role: Role | None, inspector: Inspector, provider: Config | None
+) -> tuple[Binding, list[Finding]]:
+    binding = _sources.unless_rotating(binding, inspector)
+    findings: list[Finding] = []
+    if role and spec.settings.analyze_policies:
+        binding, findings = _sources.access(binding, role, inspector)
+    if message := _sources.out_of_bounds(binding, provider):
+        return binding, [_refusal(message)]
+    return binding, [_roles.with_unordered(finding, spec.unordered_policies) for finding in findings]
+
+
+def _assumable(spec: TaskSpec, role: Role, provider: Config | None) -> list[Finding]:
+    if not spec.settings.analyze_policies:
+        return []
+    by_provider = [_roles.provider_trust(role, provider.role, spec.home)] if provider else []
+    return [judge_trust(role, spec.home), *by_provider]
+
+
+def _snapshots(spec: TaskSpec, role: Role, inspector: Inspector, provider: Config | None) -> tuple[str, list[Finding]]:
+    try:
+        folder = spec.owner.folder(_roles.namespace(role, spec.home))
+    except Invalid as error:
+        return "", [_refusal(str(error))]
+    if not spec.settings.analyze_policies:
+        return folder, []
+    key = inspector.key(provider.key_arn, spec.home, role) if provider and provider.key_arn else None
+    finding = _roles.snapshot_access(role, folder, key, spec.home, inspector.now)
+    return folder, [_roles.with_unordered(finding, spec.unordered_policies)]
+
+
+def _refusal(message: str) -> Finding:
+    return Finding(Verdict.DENY, None, message)
+
+
+def _name(role_arn: str) -> str:
+    return role_arn.rpartition("/")[2]

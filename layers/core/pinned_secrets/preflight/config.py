@@ -1,0 +1,35 @@
+"""The provider's own settings, as far as they bear on a task definition."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pinned_secrets.access.wildcard import matches, pattern
+from pinned_secrets.onboarding import ProviderRole
+from pinned_secrets.reference import Source
+
+
+@dataclass(frozen=True)
+class Config:
+    """What the provider's stack was deployed with."""
+
+    role: ProviderRole
+    key_arn: str
+    allowed_roles: list[str]
+    allowed_sources: list[str]
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> "Config":
+        return cls(
+            ProviderRole.from_environment(environment),
+            environment["SNAPSHOT_KEY_ARN"],
+            environment["ALLOWED_ROLES"].split(),
+            environment["ALLOWED_SOURCES"].split(),
+        )
+
+    def allows_role(self, arn: str) -> bool:
+        return any(matches(pattern(allowed), arn) for allowed in self.allowed_roles)
+
+    def allows_source(self, source: Source) -> bool:
+        return any(
+            matches(pattern(allowed), text) for allowed in self.allowed_sources for text in (source.name, source.arn)
+        )

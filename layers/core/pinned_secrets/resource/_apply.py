@@ -1,0 +1,82 @@
+"""The only stage that writes. A revocation or a cancelled deploy can come at any moment, so it looks again."""
+
+from pinned_secrets import messages
+from pinned_secrets._revocations import read_revocations
+from pinned_secrets._stack_status import Phase
+from pinned_secrets.aws import cloudformation, ecs, ssm
+from pinned_secrets.aws.errors import AwsError, OutOfTime
+from pinned_secrets.preflight import Plan
+from pinned_secrets.problems import Invalid, Problem, Refusal
+from pinned_secrets.resource import registration, snapshots
+from pinned_secrets.resource._session import RoleSession
+from pinned_secrets.resource.invocation import Invocation
+from pinned_secrets.revision import Revision, is_revision_arn
+from pinned_secrets.stored.revocations import is_revoked
+
+_STATUS_SECONDS = 20
+
+
+def apply(job: Invocation, plan: Plan, session: RoleSession, current: Revision | None) -> str:
+    """Returns the revision's ARN.
+
+    `revoke` writes its marker and then looks for copies. This writes its copies and then looks for markers. So in
+    whichever order they run, one of the two sees the other.
+    """
+    for binding in plan.bindings.values():
+        if binding.floats_because:
+            job.log("Left a secret floating", variable=binding.where, because=binding.floats_because)
+    arn = None
+    try:
+        try:
+            _store(job, plan, session)
+            _refuse_if_abandoned(job, plan)
+            arn = registration.ensure(job, plan.request, current)
+        finally:
+            _refuse_if_revoked(job, plan)
+        _refuse_if_abandoned(job, plan)
+    except (Refusal, AwsError):
+        if arn and arn != job.event.physical_id and arn != _named_by_stack(job):
+            ecs.deregister(job.aws, arn)
+        raise
+    return arn
+
+
+def _store(job: Invocation, plan: Plan, session: RoleSession) -> None:
+    try:
+        faults = snapshots.store(job, session, plan.snapshots.values())
+    except Invalid as error:
+        faults = dict.fromkeys(plan.snapshots.values(), str(error))
+    if faults:
+        raise Refusal(
+            Problem(plan.bindings[path].where, faults[each]) for path, each in plan.snapshots.items() if each in faults
+        )
+
+
+def _refuse_if_revoked(job: Invocation, plan: Plan) -> None:
+    revocations = read_revocations(job.aws, (origin.source for path in plan.pins for origin in plan.origins(path)))
+    revoked = {path: origin for path in plan.pins for origin in plan.origins(path) if is_revoked(origin, revocations)}
+    if revoked:
+        ssm.delete(job.aws, sorted({each.parameter.name for path, each in plan.snapshots.items() if path in revoked}))
+        raise Refusal(
+            Problem(plan.bindings[path].where, messages.revoked(origin.source, job.event.owner.home))
+            for path, origin in revoked.items()
+        )
+
+
+def _refuse_if_abandoned(job: Invocation, plan: Plan) -> None:
+    try:
+        stack = cloudformation.stack(job.aws.within(_STATUS_SECONDS), job.event.owner.stack_id)
+    except (AwsError, OutOfTime) as error:
+        job.log("Couldn't look at the stack again, so the deploy goes on", error=str(error))
+        return
+    status = stack.status if stack else "not found"
+    if not Phase.of(status).abandoned:
+        return
+    if job.event.type == "Create" and not is_revision_arn(_named_by_stack(job)):  # Its Delete may have come and gone.
+        ssm.delete(job.aws, sorted({each.parameter.name for each in plan.snapshots.values()}))
+    raise Refusal([Problem(job.event.name, f"the stack is now {status}, so this deploy was given up.")])
+
+
+def _named_by_stack(job: Invocation) -> str | None:
+    """A revision that CloudFormation knows of is its to delete: a duplicate of this event may have answered."""
+    return cloudformation.physical_id(job.aws, job.event.owner.stack_id, job.event.owner.logical_id)

@@ -1,0 +1,96 @@
+"""The stage that reads sources: as the execution role, and with the very calls that the agent will make."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.preflight import TaskSpec, _roles, _sources
+from pinned_secrets.preflight._held import latest_origin
+from pinned_secrets.preflight.bindings import Binding, Mode
+from pinned_secrets.problems import Invalid, Path, Problem
+from pinned_secrets.reference import Parameter, Source
+from pinned_secrets.resource._session import PROPAGATION_SECONDS, Reading, RoleSession
+from pinned_secrets.value import Value
+
+_NEW_VALUE_SECONDS = 5
+"""A read just after a write can miss."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What the role could read."""
+
+    passed: Mapping[Path, Binding] = field(default_factory=dict)
+    """The bindings for which no call was refused."""
+    values: Mapping[Source, Value] = field(default_factory=dict)
+    """Those of their sources that exist."""
+    problems: tuple[Problem, ...] = ()
+
+
+def prove(spec: TaskSpec, bindings: Mapping[Path, Binding], session: RoleSession, *, patient: bool) -> Proof:
+    """A deploy that is refused anyway isn't `patient`: it doesn't wait for IAM."""
+    try:
+        readings = _read(session, (read.source for each in bindings.values() for read in each.reads), patient)
+        values = {source: reading for source, reading in readings.items() if isinstance(reading, Value)}
+        pins = {path: pin for path, binding in bindings.items() if (pin := _native_pin(binding, values))}
+        by_id = session.read(pins.values(), patience=PROPAGATION_SECONDS if patient else 0, expected=True)
+    except Invalid as error:
+        return Proof(problems=tuple(Problem(binding.where, str(error)) for binding in bindings.values()))
+
+    passed, problems = {}, []
+    for path, binding in bindings.items():
+        refusals = [
+            session.explain(read.source, refusal)
+            for read in binding.reads
+            if (refusal := _refusal(read.source, readings))
+        ]
+        if path in pins and not isinstance(by_id[pins[path]], Value):
+            if binding.mode is Mode.PINNED_UNLESS_ROTATING:
+                binding = binding.floating(_sources.UNREADABLE_BY_ID)
+            else:
+                refusals.append(_unreadable_pin(session, pins[path], by_id[pins[path]]))
+        advice = f"\n{_roles.split_advice(spec.unordered_policies)}" if spec.unordered_policies else ""
+        problems += [Problem(binding.where, message + advice) for message in refusals]
+        if not refusals:
+            passed[path] = binding
+    return Proof(passed, values, tuple(problems))
+
+
+def _read(session: RoleSession, sources: Iterable[Source], patient: bool) -> dict[Source, Reading]:
+    patience = PROPAGATION_SECONDS if patient else 0
+    readings = session.read(sources, patience=patience)
+    # A pinned version may be gone and its snapshot kept. The role must still be able to read the parameter.
+    missing = [source for source, reading in readings.items() if reading is None]
+    parameters = {source.at("") for source in missing if isinstance(source, Parameter) and source.selector}
+    readings |= session.read(parameters - readings.keys(), patience=patience)
+    if patient:
+        new = (source for source in missing if not _aged_out(source, readings))
+        readings |= session.read(new, patience=_NEW_VALUE_SECONDS, expected=True)
+    return readings
+
+
+def _aged_out(source: Source, readings: Mapping[Source, Reading]) -> bool:
+    current = readings.get(source.at("")) if isinstance(source, Parameter) and source.version else None
+    return isinstance(current, Value) and float(source.version) < int(current.version)
+
+
+def _refusal(source: Source, readings: Mapping[Source, Reading]) -> AwsError | None:
+    reading = readings[source]
+    if reading is None and isinstance(source, Parameter):
+        reading = readings.get(source.at(""))
+    return reading if isinstance(reading, AwsError) else None
+
+
+def _native_pin(binding: Binding, values: Mapping[Source, Value]) -> Source | None:
+    """What will be registered for a whole Secrets Manager value, if that is not what has just been read."""
+    source = binding.reads[0].source
+    if binding.mode is Mode.FLOATING or binding.copied or source not in values:
+        return None
+    pin = latest_origin(source, values).source
+    return None if pin == source else pin
+
+
+def _unreadable_pin(session: RoleSession, pin: Source, reading: Reading) -> str:
+    if isinstance(reading, AwsError):
+        return f"{session.explain(pin, reading)}\n{_sources.PIN_BY_ID}"
+    return f"{pin} can't be found by its version id. Deploy again."
