@@ -1,18 +1,28 @@
-"""The `pinned-secrets` command."""
+"""The `pinned-secrets` command. It imports a command's module only to run it, so that `--help` is quick."""
 
 import io
 import sys
-from importlib.metadata import version
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets_tools.cli import copies, revisions, roles, templates
-from pinned_secrets_tools.cli.options import normalised
-from pinned_secrets_tools.cli.output import Exit, complain
-from pinned_secrets_tools.errors import UsageError
+# Each command's name, the module of this package that has a function of that name, and its line in `--help`.
+_COMMANDS = {
+    "expand": (".templates", "Print the template as the macro would return it."),
+    "check": (".templates", "Show what a deploy would pin, and whether the role can read it."),
+    "explain": (".roles", "Say whether a role can read a secret, and if not, why."),
+    "onboard": (".roles", "Print what an existing execution role still lacks."),
+    "history": (".revisions", "List a family's revisions, with their images and pins."),
+    "verify": (".revisions", "Say whether a revision can still launch."),
+    "rollback": (".revisions", "Switch a service to an earlier revision and its secrets."),
+    "where": (".copies", "List the snapshots, revisions and services that hold a secret."),
+    "revoke": (".copies", "Delete every copy of a version, and never pin it again."),
+    "prune": (".copies", "Delete the snapshots that nothing uses."),
+    "demo": (".", "Deploy, rotate and roll back on a local emulator."),
+}
 
 _ADVICE = {
     "NoCredentialsError": "Sign in to AWS, or give --profile.",
@@ -21,11 +31,45 @@ _ADVICE = {
 }
 
 
+class _LazyCommands(Mapping[str, Any]):
+    """The commands by name. Looking one up imports its module."""
+
+    def __getitem__(self, name: str) -> Any:
+        module, _ = _COMMANDS[name]
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(name)(getattr(import_module(module, __name__), name))
+        return typer.main.get_command(single)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_COMMANDS)
+
+    def __len__(self) -> int:
+        return len(_COMMANDS)
+
+
 class _Commands(TyperGroup):
+    """Lists the commands without importing them, and turns what stops one into a line and exit code 2."""
+
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _LazyCommands()
+        super().__init__(**settings)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, normalised(args))
+        if len(args) > 1:  # One word has no order to mend, and the options' module loads boto3.
+            from pinned_secrets_tools.cli.options import normalised
+
+            args = normalised(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
+        from pinned_secrets.aws.errors import AwsError, OutOfTime
+        from pinned_secrets_tools.cli.output import Exit, complain
+        from pinned_secrets_tools.errors import UsageError
+
         try:
             return super().invoke(ctx)
         except AwsError as error:
@@ -41,6 +85,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich's help is slow to import, and prints a type after each flag.
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 yes, 1 no, 2 usage or AWS error, 3 unknown, 4 not confirmed.",
 )
@@ -48,6 +93,8 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(version("pinned-secrets"))
         raise typer.Exit
 
@@ -66,22 +113,6 @@ def demo() -> None:
     from pinned_secrets_tools.demo.story import tell
 
     tell(app)
-
-
-for _command in (
-    templates.expand,
-    templates.check,
-    roles.explain,
-    roles.onboard,
-    revisions.history,
-    revisions.verify,
-    revisions.rollback,
-    copies.where,
-    copies.revoke,
-    copies.prune,
-    demo,
-):
-    app.command()(_command)
 
 
 def main() -> None:
