@@ -1,0 +1,73 @@
+"""The private S3 bucket for what CloudFormation must fetch: the provider's archives, and long templates."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.reference import Location
+
+_BLOCKS = ("BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets")
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """One for each account and region. S3 refuses every call here unless that account owns it."""
+
+    aws: Aws
+    home: Location
+
+    @property
+    def name(self) -> str:
+        """In the account's regional namespace, where no other account can take the name first."""
+        return f"pinned-secrets-{self.home.account}-{self.home.region}-an"
+
+    def prepare(self) -> None:
+        """Creates it if it is missing, and blocks public access unless that is so already."""
+        try:
+            blocks = self._blocks()
+        except AwsError as error:
+            if error.code != "NoSuchBucket":
+                raise
+            self._create()
+            blocks = self._blocks()
+        if not all(blocks.get(name) for name in _BLOCKS):
+            self._call("s3:PutPublicAccessBlock", PublicAccessBlockConfiguration=dict.fromkeys(_BLOCKS, True))
+
+    def put(self, key: str, body: bytes) -> str:
+        """Returns the object's URL."""
+        self._call("s3:PutObject", Key=key, Body=body, ServerSideEncryption="AES256")
+        return f"{self.aws.client('s3').meta.endpoint_url}/{self.name}/{key}"
+
+    def delete(self, key: str) -> None:
+        self._call("s3:DeleteObject", Key=key)
+
+    def _blocks(self) -> dict[str, bool]:
+        try:
+            return dict(self._call("s3:GetPublicAccessBlock")["PublicAccessBlockConfiguration"])
+        except AwsError as error:
+            if error.code != "NoSuchPublicAccessBlockConfiguration":
+                raise
+            return {}
+
+    def _create(self) -> None:
+        place = {"CreateBucketConfiguration": {"LocationConstraint": self.home.region}}
+        try:
+            self.aws.call(
+                "s3:CreateBucket",
+                Bucket=self.name,
+                BucketNamespace="account-regional",
+                **({} if self.home.region == "us-east-1" else place),  # S3 refuses to be told its default region.
+            )
+        except AwsError as error:
+            if error.code != "BucketAlreadyOwnedByYou":
+                raise
+
+    def _call(self, action: str, **parameters: Any) -> Any:
+        try:
+            return self.aws.call(action, Bucket=self.name, ExpectedBucketOwner=self.home.account, **parameters)
+        except AwsError as error:
+            if error.code != "AccessDenied":
+                raise
+            cause = f"bucket {self.name} doesn't belong to account {self.home.account}, or you lack a right to it"
+            raise AwsError(action, error.code, f"{cause} ({error.detail})") from None

@@ -1,0 +1,137 @@
+"""CloudFormation's change sets: making one, and executing or discarding it."""
+
+import itertools
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pinned_secrets._stack_status import Phase
+from pinned_secrets.aws.errors import AwsError, OutOfTime
+from pinned_secrets.aws.session import Aws
+
+UNDER_REVIEW = "REVIEW_IN_PROGRESS"
+"""The status of the empty stack that a first change set makes."""
+_NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a change set does to one resource."""
+
+    action: str
+    logical_id: str
+    type: str
+    replacement: str
+    """True, False or Conditional. It is empty unless the action is Modify."""
+
+    def __str__(self) -> str:
+        note = {"True": ", replacing it", "Conditional": ", perhaps replacing it"}.get(self.replacement, "")
+        return f"{self.action} {self.logical_id} ({self.type}){note}"
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    """One that CloudFormation has finished working out."""
+
+    id: str
+    stack_id: str
+    changes: tuple[Change, ...]
+    """A change set that alters only outputs has none, and can still be executed."""
+    failure: str
+    """Why it can't be executed. It is empty if it can."""
+
+    @property
+    def changes_nothing(self) -> bool:
+        return any(text in self.failure for text in _NO_CHANGES)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a stack's operation ended."""
+
+    status: str
+    failure: str
+    """The first reason that its events give, which is the cause of the others."""
+
+    @property
+    def succeeded(self) -> bool:
+        return Phase.of(self.status) is Phase.SETTLED
+
+
+def parameters(*, given: Mapping[str, str], kept: Iterable[str]) -> list[dict[str, Any]]:
+    """A request's Parameters. A name that is in both takes the given value."""
+    return [
+        *({"ParameterKey": name, "ParameterValue": value} for name, value in given.items()),
+        *({"ParameterKey": name, "UsePreviousValue": True} for name in kept if name not in given),
+    ]
+
+
+def create(aws: Aws, stack: str, **request: Any) -> ChangeSet:
+    """Waits until it is worked out. `request` has the other fields of CreateChangeSet."""
+    name = f"pinned-secrets-{uuid.uuid4()}"
+    made = aws.call("cloudformation:CreateChangeSet", StackName=stack, ChangeSetName=name, ClientToken=name, **request)
+    for _ in aws.clock.attempts(aws.deadline):
+        found = aws.call("cloudformation:DescribeChangeSet", ChangeSetName=made["Id"])
+        if found["Status"] == "CREATE_COMPLETE":
+            return ChangeSet(made["Id"], made["StackId"], changes(aws, made["Id"]), failure="")
+        if found["Status"] not in ("CREATE_PENDING", "CREATE_IN_PROGRESS"):
+            return ChangeSet(made["Id"], made["StackId"], (), _why_not(aws, made["Id"], found))
+    raise OutOfTime("waiting for the change set")
+
+
+def changes(aws: Aws, change_set_id: str) -> tuple[Change, ...]:
+    listed = aws.pages("cloudformation:DescribeChangeSet", "Changes", ChangeSetName=change_set_id)
+    return tuple(
+        Change(each["Action"], each["LogicalResourceId"], each["ResourceType"], each.get("Replacement", ""))
+        for each in (change["ResourceChange"] for change in listed)
+    )
+
+
+def execute(aws: Aws, change_set: ChangeSet) -> Outcome:
+    """Waits until the stack has finished, with any rollback."""
+    request = {"ChangeSetName": change_set.id, "ClientRequestToken": f"pinned-secrets-{uuid.uuid4()}"}
+    return _follow(aws, change_set.stack_id, partial(aws.call, "cloudformation:ExecuteChangeSet", **request))
+
+
+def discard(aws: Aws, change_set: ChangeSet) -> None:
+    aws.call("cloudformation:DeleteChangeSet", ChangeSetName=change_set.id)
+
+
+def delete_stack(aws: Aws, stack_id: str) -> Outcome:
+    return _follow(aws, stack_id, partial(aws.call, "cloudformation:DeleteStack", StackName=stack_id))
+
+
+def _why_not(aws: Aws, change_set_id: str, found: dict[str, Any]) -> str:
+    """For a failed validation, CloudFormation names only the check. What it found is in the change set's events."""
+    reason: str = found.get("StatusReason") or found["Status"]
+    if "EarlyValidation" not in reason:
+        return reason
+    try:
+        events = list(aws.pages("cloudformation:DescribeEvents", "OperationEvents", ChangeSetName=change_set_id))
+    except AwsError as error:
+        return f"{reason} ({error})"
+    return " ".join([reason, *filter(None, (event.get("ValidationStatusReason") for event in events))])
+
+
+def _follow(aws: Aws, stack_id: str, start: Callable[[], object]) -> Outcome:
+    """Goes by the stack's new events, since for a moment its status may still be that of the last operation."""
+    earlier = {event["EventId"] for event in itertools.islice(_events(aws, stack_id), 1)}
+    start()
+    for _ in aws.clock.attempts(aws.deadline):
+        new = list(itertools.takewhile(lambda event: event["EventId"] not in earlier, _events(aws, stack_id)))
+        failure = ""
+        for event in reversed(new):
+            status, reason = event.get("ResourceStatus", ""), event.get("ResourceStatusReason")
+            if reason and not failure and status.endswith(("_FAILED", "ROLLBACK_IN_PROGRESS")):
+                failure = f"{event['LogicalResourceId']}: {reason}"
+            of_the_stack = event.get("PhysicalResourceId") == stack_id
+            if of_the_stack and status not in ("", UNDER_REVIEW) and not Phase.of(status).in_progress:
+                return Outcome(status, failure)
+    raise OutOfTime("waiting for the stack")
+
+
+def _events(aws: Aws, stack_id: str) -> Iterator[dict[str, Any]]:
+    """The newest first."""
+    return aws.pages("cloudformation:DescribeStackEvents", "StackEvents", StackName=stack_id)
