@@ -229,6 +229,10 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt MacroLogs.Arn
+              - Sid: LookUpDigests
+                Effect: Allow
+                Action: ecr:BatchGetImage
+                Resource: "*"
 
   # It has no sts:AssumeRole: it can assume just the roles whose trust policy names it.
   ProviderRole:
@@ -257,6 +261,8 @@ Resources:
               - Sid: AnalysePolicies
                 Effect: Allow
                 Action:
+                  - ecr:DescribePullThroughCacheRules
+                  - ecr:GetRepositoryPolicy
                   - iam:GetPolicy
                   - iam:GetPolicyVersion
                   - iam:GetRole

@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
+from pinned_secrets._images import Repository
 from pinned_secrets.access import Finding, Grant, Key, Policy, Role, Target, judge_read
-from pinned_secrets.aws import iam, kms, secretsmanager, ssm
+from pinned_secrets.aws import _ecr, iam, kms, secretsmanager, ssm
 from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.aws.session import Aws, in_parallel, together
 from pinned_secrets.documents import listed, policy_of
@@ -84,6 +85,16 @@ class Inspector:
         """`None` if they can't be listed."""
         found: set[str] | None = self._fetch(secretsmanager.version_ids, Secret(secret.home, secret.id))
         return found
+
+    def repository_policy(self, repository: Repository) -> Any:
+        """`None` if it can't be read."""
+        return self._fetch(_ecr.policy, repository)
+
+    def is_cache(self, repository: Repository) -> bool:
+        return bool(self._fetch(_ecr.is_cache, repository))
+
+    def expires_untagged(self, repository: Repository) -> bool:
+        return bool(self._fetch(_ecr.expires_untagged, repository))
 
     def secret(self, secret: Secret) -> secretsmanager.Metadata | None:
         """`None` if it doesn't exist. Raises `AwsError` if it can't be read."""

@@ -20,6 +20,14 @@ class Settings:
     edit_role: bool = True
     analyze_policies: bool = True
     unchecked: tuple[str, ...] = ()
+    images_from: str = ""
+    pin_images: bool = False
+    exclude_images: tuple[str, ...] = ()
+
+    @property
+    def opts_in(self) -> bool:
+        """Whether the macro takes a definition over, whatever it holds."""
+        return bool(self.enabled or self.pin_all or self.pin_images or self.images_from)
 
     def overlaid(self, written: Mapping[str, Any]) -> "Settings":
         """These settings, with the valid written ones on top. `mistakes` reports the others."""
@@ -27,16 +35,19 @@ class Settings:
         for key in written.keys() - dict(mistakes(written)).keys():
             field, read = _SETTINGS[key]
             changes[field] = read(written[key])
-        if changes.get("pin_all") and "enabled" not in changes and self.enabled is False:
+        if replace(Settings(), **changes).opts_in and "enabled" not in changes and self.enabled is False:
             changes["enabled"] = None
         return replace(self, **changes)
 
     def pins(self, variable: str) -> bool:
         return self.pin_all and variable not in (*self.exclude, *self.unchecked)
 
+    def pins_image(self, container: str) -> bool:
+        return self.pin_images and container not in self.exclude_images
+
     def for_resource(self) -> dict[str, Any]:
         """The settings that the resource acts on, without those at their default."""
-        keys = ("PinAll", "Exclude", "KeepRevisions", "AnalyzePolicies", "Unchecked")
+        keys = (key for key in _SETTINGS if key not in ("Enabled", "EditRole"))
         values = {key: getattr(self, _SETTINGS[key][0]) for key in keys}
         return {
             key: list(value) if isinstance(value, tuple) else value
@@ -50,8 +61,8 @@ def mistakes(written: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in written.items():
         if key not in _SETTINGS:
             near = difflib.get_close_matches(str(key), _SETTINGS, n=1)
-            mend = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(_SETTINGS)}."
-            yield key, f"{key} is not a setting. {mend}"
+            fix = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(_SETTINGS)}."
+            yield key, f"{key} is not a setting. {fix}"
             continue
         try:
             _SETTINGS[key][1](value)
@@ -75,8 +86,14 @@ def _count(value: Any) -> int:
 
 def _names(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
-        raise Invalid("a list of variable names")
+        raise Invalid("a list of names")
     return tuple(value)
+
+
+def _logical_id(value: Any) -> str:
+    if not (isinstance(value, str) and value.isascii() and value.isalnum()):
+        raise Invalid("the logical id of a service")
+    return value
 
 
 _SETTINGS: dict[str, tuple[str, Any]] = {
@@ -87,4 +104,7 @@ _SETTINGS: dict[str, tuple[str, Any]] = {
     "EditRole": ("edit_role", _flag),
     "AnalyzePolicies": ("analyze_policies", _flag),
     "Unchecked": ("unchecked", _names),
+    "ImagesFrom": ("images_from", _logical_id),
+    "PinImages": ("pin_images", _flag),
+    "ExcludeImages": ("exclude_images", _names),
 }

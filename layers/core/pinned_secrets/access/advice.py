@@ -1,4 +1,4 @@
-"""Why a decision went as it did, and the smallest change that mends it."""
+"""Why a decision went as it did, and the smallest change that fixes it."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from pinned_secrets.access.statements import Match
 from pinned_secrets.access.wildcard import matches, pattern
 from pinned_secrets.documents import listed
 
+_RESOURCE_POLICIES = {"kms": "key policy", "ecr": "repository policy"}
 _NEAR_ACTIONS = {"ssm:GetParameters": ("ssm:getparameter", "ssm:getparametersbypath")}
 
 
@@ -32,7 +33,7 @@ def why_denied(decision: Decision, resource: str) -> tuple[str, str]:
     reasons, fixes = [], []
     closed = decision.resource_side_allows is False
     if closed:
-        policy = "key policy" if request.action.startswith("kms:") else "secret's resource policy"
+        policy = _RESOURCE_POLICIES.get(request.action.partition(":")[0], "secret's resource policy")
         reasons += [f"The {policy} neither allows the role {what} nor delegates that to its account."]
         reasons += _near_misses([match for match, names in decision.resource if names.at_all], request)
         fixes += [_add(f"the {policy}", {**statement, "Principal": {"AWS": decision.role.arn}, "Resource": "*"})]
@@ -83,14 +84,14 @@ def _near_misses(statements: list[Match], request: Request) -> Iterator[str]:
 
 
 def _resource_miss(written: str, request: Request) -> str | None:
-    def mended(text: str) -> bool:
+    def fits(text: str) -> bool:
         return matches(pattern(text), request.resource)
 
     fields, actual = written.split(":", 5), request.resource.split(":", 5)
     if request.action.startswith("kms:") and "alias/" in written:
         return "but an alias as Resource never matches a key: use the key's ARN"
     if len(fields) < 6:
-        return "which is not an ARN" if mended(f"*{written}*") else None
+        return "which is not an ARN" if fits(f"*{written}*") else None
     guesses = {
         "which has a doubled slash": written.replace("//", "/"),
         "which lacks the slash after `parameter`": written.replace(":parameter", ":parameter/", 1),
@@ -102,7 +103,7 @@ def _resource_miss(written: str, request: Request) -> str | None:
         f"but the partition, region and account are {':'.join(actual[1:5])}": ":".join([*actual[:5], fields[5]]),
         "but a JSON key or version is no part of a secret's ARN": ":".join(written.split(":")[:7]),
     }
-    miss = next((miss for miss, text in guesses.items() if mended(text)), None)
+    miss = next((miss for miss, text in guesses.items() if fits(text)), None)
     return miss or ("which differs in case" if matches(pattern(written.lower()), request.resource.lower()) else None)
 
 

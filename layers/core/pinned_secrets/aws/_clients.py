@@ -8,6 +8,7 @@ from pinned_secrets.aws.session import Aws
 
 if TYPE_CHECKING:
     from types_boto3_cloudformation import CloudFormationClient
+    from types_boto3_ecr import ECRClient
     from types_boto3_ecs import ECSClient
     from types_boto3_events import EventBridgeClient
     from types_boto3_iam import IAMClient
@@ -49,6 +50,10 @@ def pages(call: Callable[P, Page], *args: P.args, **parameters: P.kwargs) -> Ite
 
 def cloudformation(aws: Aws) -> "CloudFormationClient":
     return cast("CloudFormationClient", _Client(aws, "cloudformation"))
+
+
+def ecr(aws: Aws, region: str) -> "ECRClient":
+    return cast("ECRClient", _Client(aws, "ecr", region))
 
 
 def ecs(aws: Aws) -> "ECSClient":

@@ -141,11 +141,12 @@ def _service(cluster: str, found: "ServiceTypeDef") -> Service:
         *(each.get("taskDefinition") for each in deployments),
         *(each.get("taskDefinition") for each in found.get("taskSets") or ()),
     }
+    primary = (each["taskDefinition"] for each in found.get("taskSets") or () if each.get("status") == "PRIMARY")
     controller = found.get("deploymentController")
     return Service(
         cluster=cluster,
         name=found["serviceName"],
-        revision=found.get("taskDefinition"),
+        revision=next(primary, found.get("taskDefinition")),
         revisions=frozenset(filter(None, revisions)),
         controller=controller.get("type", "ECS") if controller else "ECS",
         deployments=tuple(map(dict, deployments)),

@@ -8,20 +8,16 @@ from pinned_secrets.documents import policy_of
 from pinned_secrets.reference import Location
 
 # A session policy holds 2,048 characters, too few to list the secrets. It only narrows what the role allows.
-_READS_ONLY = policy_of(
-    {
-        "Effect": "Allow",
-        "Action": ["ssm:GetParameters", "secretsmanager:GetSecretValue", "kms:Decrypt"],
-        "Resource": "*",
-    }
-)
+_READS = ["ssm:GetParameters", "secretsmanager:GetSecretValue", "kms:Decrypt"]
+_PULLS = ["ecr:GetAuthorizationToken", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
 
 
-def assume_for_reading(aws: Aws, role_arn: str, session_name: str) -> Aws:
+def assume_for_reading(aws: Aws, role_arn: str, session_name: str, *, images: bool = False) -> Aws:
+    reads_only = policy_of({"Effect": "Allow", "Action": _READS + _PULLS if images else _READS, "Resource": "*"})
     credentials = _clients.sts(aws).assume_role(
         RoleArn=role_arn,
         RoleSessionName=session_name,
-        Policy=json.dumps(_READS_ONLY),
+        Policy=json.dumps(reads_only),
         DurationSeconds=900,
     )["Credentials"]
     return aws.acting_as(

@@ -7,7 +7,8 @@ from pinned_secrets import messages
 from pinned_secrets.access import Finding, Role, Verdict, judge_trust
 from pinned_secrets.aws.session import in_parallel, together
 from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight import _roles, _sources
+from pinned_secrets.preflight import _pulls, _roles, _sources
+from pinned_secrets.preflight._pulls import Pull
 from pinned_secrets.preflight._spec import TaskSpec
 from pinned_secrets.preflight.bindings import Binding
 from pinned_secrets.preflight.config import Config
@@ -23,7 +24,7 @@ class Findings:
     roles: Mapping[str, str] = field(default_factory=dict)
     """The ARN of each role that may be used, by its key in the request."""
     role: Role | None = None
-    """The execution role, if the definition has secrets and the role exists."""
+    """The execution role, if it exists and has anything to read or pull."""
     folder: str = ""
     """Where its snapshots go. Empty if it has none, or the role has no namespace."""
     bindings: Mapping[Path, Binding] = field(default_factory=dict)
@@ -32,11 +33,14 @@ class Findings:
     """What each rule says of each binding. Every deny is among the problems."""
     passed: Mapping[Path, Binding] = field(default_factory=dict)
     """The bindings whose sources may be read."""
+    pulls: Mapping[int, Pull] = field(default_factory=dict)
+    """The images that may be looked up, by their container's position."""
+    pull_verdicts: Mapping[int, tuple[Finding, ...]] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()
 
 
-def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None) -> Findings:
-    """Without a provider, the rules that are about the provider are left out."""
+def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None, *, frugal: bool = False) -> Findings:
+    """Without a provider, the rules about it are left out. `frugal` skips calls that a live proof makes needless."""
     roles, problems = {}, []
     for key in (EXECUTION_ROLE, "taskRoleArn"):
         try:
@@ -45,7 +49,8 @@ def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None) -> 
         except Invalid as error:
             problems.append(Problem(spec.name, str(error)))
 
-    arn = roles.get(EXECUTION_ROLE) if spec.bindings else None
+    pulls = _pulls.pulls(spec)
+    arn = roles.get(EXECUTION_ROLE) if spec.bindings or pulls else None
     role, _ = together(
         lambda: inspector.role(arn, with_policies=spec.settings.analyze_policies) if arn else None,
         lambda: inspector.describe_parameters(read.source for each in spec.bindings.values() for read in each.reads),
@@ -54,7 +59,7 @@ def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None) -> 
     bindings = {path: binding for path, (binding, _) in zip(spec.bindings, judged, strict=True)}
     of_sources = {path: findings for path, (_, findings) in zip(spec.bindings, judged, strict=True)}
 
-    of_role = _assumable(spec, role, provider) if role else [_refusal(messages.missing_role(_name(arn)))] if arn else []
+    of_role = _assumable(spec, arn, role, provider) if arn else []
     copies = any(binding.copied for binding in bindings.values())
     folder, of_snapshots = _snapshots(spec, role, inspector, provider) if role and copies else ("", [])
     verdicts = {
@@ -62,6 +67,10 @@ def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None) -> 
         for path, binding in bindings.items()
     }
     problems += [Problem(bindings[path].where, str(denial)) for path in bindings for denial in denials(verdicts[path])]
+    pull_verdicts = {
+        number: (*_pullable(spec, pull, role, inspector, frugal), *of_role) for number, pull in pulls.items()
+    }
+    problems += [Problem(pulls[each].where, str(denial)) for each in pulls for denial in denials(pull_verdicts[each])]
     return Findings(
         roles=roles,
         role=role,
@@ -69,6 +78,8 @@ def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None) -> 
         bindings=bindings,
         verdicts=verdicts,
         passed={path: each for path, each in bindings.items() if role and not denials([*of_sources[path], *of_role])},
+        pulls={number: pull for number, pull in pulls.items() if role and not denials(pull_verdicts[number])},
+        pull_verdicts=pull_verdicts,
         problems=tuple(problems),
     )
 
@@ -89,7 +100,18 @@ def _judge(
     return binding, [_roles.with_unordered(finding, spec.unordered_policies) for finding in findings]
 
 
-def _assumable(spec: TaskSpec, role: Role, provider: Config | None) -> list[Finding]:
+def _pullable(spec: TaskSpec, pull: Pull, role: Role | None, inspector: Inspector, frugal: bool) -> list[Finding]:
+    if EXECUTION_ROLE not in spec.request and not spec.role_is_unknown:
+        return [_refusal(_pulls.NO_ROLE)]
+    if role is None or not spec.settings.analyze_policies:
+        return []
+    finding = _pulls.pull_access(role, pull.image, inspector, frugal=frugal)
+    return [_roles.with_unordered(finding, spec.unordered_policies)]
+
+
+def _assumable(spec: TaskSpec, arn: str, role: Role | None, provider: Config | None) -> list[Finding]:
+    if role is None:
+        return [_refusal(messages.missing_role(arn.rpartition("/")[2]))]
     if not spec.settings.analyze_policies:
         return []
     by_provider = [_roles.provider_trust(role, provider.role, spec.home)] if provider else []
@@ -110,7 +132,3 @@ def _snapshots(spec: TaskSpec, role: Role, inspector: Inspector, provider: Confi
 
 def _refusal(message: str) -> Finding:
     return Finding(Verdict.DENY, None, message)
-
-
-def _name(role_arn: str) -> str:
-    return role_arn.rpartition("/")[2]

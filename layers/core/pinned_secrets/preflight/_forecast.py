@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from pinned_secrets._revocations import find_revocations
+from pinned_secrets.aws import _ecr
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.inspector import Inspector
 from pinned_secrets.preflight._findings import Findings
 from pinned_secrets.preflight._held import find_held
 from pinned_secrets.preflight._plan import Plan, decide, pinned_versions
+from pinned_secrets.preflight._pulls import found_digests, image_warnings, pin_images, pulls
 from pinned_secrets.preflight._spec import TaskSpec
-from pinned_secrets.problems import Path
+from pinned_secrets.problems import Path, Problem
 from pinned_secrets.reference import Parameter, Secret, Source
 from pinned_secrets.revision import Revision
 from pinned_secrets.value import Value
@@ -29,6 +31,9 @@ class Forecast:
     plan: Plan
     doubts: Mapping[Path, str]
     """Why metadata can't tell whether a binding's version exists, or which it is."""
+    image_doubts: tuple[Problem, ...]
+    """The images that the caller couldn't look up."""
+    image_warnings: tuple[Problem, ...]
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,16 @@ def forecast(
         for read in binding.reads
         if read.source in guesses and guesses[read.source].doubt
     }
-    return Forecast(decide(spec, findings, bindings, values, held, revocations), doubts)
+    wanted = pulls(spec)
+    digests = _ecr.digests(aws, (pull.image for pull in wanted.values()))
+    image_doubts = (
+        Problem(pull.where, f"only the deploy can tell whether {pull.image} exists, since {error}")
+        for pull in wanted.values()
+        if isinstance(error := digests[pull.image], AwsError)
+    )
+    images = pin_images(spec, found_digests(digests, wanted), inspector)
+    plan = decide(spec, findings, bindings, values, held, revocations, images)
+    return Forecast(plan, doubts, tuple(image_doubts), tuple(image_warnings(spec, plan.request, inspector)))
 
 
 def _with_current(source: Source) -> Iterator[Source]:

@@ -7,6 +7,7 @@ from typing import Any
 from pinned_secrets.preflight._findings import Findings
 from pinned_secrets.preflight._held import Held, latest_origin
 from pinned_secrets.preflight._pins import Chooser, Pin, Snapshot
+from pinned_secrets.preflight._pulls import ImagePins
 from pinned_secrets.preflight._spec import TaskSpec, oversize, with_secrets
 from pinned_secrets.preflight.bindings import Binding, Mode
 from pinned_secrets.problems import Invalid, Path, Problem
@@ -23,6 +24,8 @@ class Plan:
     bindings: Mapping[Path, Binding]
     pins: Mapping[Path, Pin]
     """A binding that floats, or that is refused, has none."""
+    tag_notes: tuple[str, ...]
+    """The tags that its images were pinned from."""
     problems: tuple[Problem, ...]
 
     @property
@@ -42,6 +45,7 @@ def decide(
     values: Mapping[Source, Value],
     held: Held,
     revocations: Mapping[str, int],
+    images: ImagePins,
 ) -> Plan:
     """`values` has what exists of those bindings' sources, and `revocations` the markers on their `pinned_versions`."""
     chooser = Chooser(spec.home, findings.folder, values, held, revocations)
@@ -55,8 +59,11 @@ def decide(
     value_from = {
         path: pin.parameter.arn if isinstance(pin, Snapshot) else pin.value_from() for path, pin in pins.items()
     }
-    request = with_secrets(spec.request, value_from) | dict(findings.roles)
-    return Plan(request, bindings, pins, (*problems, *oversize(request, spec.name)))
+    request = with_secrets(spec.request, value_from)
+    request.update(findings.roles)
+    for number, image in images.images.items():
+        request["containerDefinitions"][number]["image"] = image
+    return Plan(request, bindings, pins, images.tag_notes, (*problems, *images.problems, *oversize(request, spec.name)))
 
 
 def pinned_versions(bindings: Iterable[Binding], values: Mapping[Source, Value]) -> set[Source]:

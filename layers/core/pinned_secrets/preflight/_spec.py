@@ -18,7 +18,7 @@ from pinned_secrets.stored import records
 from pinned_secrets.stored.snapshots import Owner
 
 MAX_BYTES = 64 * 1024
-_MACRO_KEYS = ("LogicalId", "Policies", "After", "Deploy", "Writers", "Unordered")
+_MACRO_KEYS = ("LogicalId", "Policies", "After", "Deploy", "Writers", "Unordered", "Images")
 """Under `PinnedSecrets`, beside the settings. Most only make CloudFormation wait, or send an Update."""
 _OPTIONAL_NAMES = ("Family", "ExecutionRoleArn", "TaskRoleArn")
 
@@ -35,8 +35,14 @@ class TaskSpec:
     settings: Settings = field(default_factory=Settings)
     bindings: Mapping[Path, Binding] = field(default_factory=dict)
     """By the path that `secret_entries` gives each entry."""
+    role_is_unknown: bool = False
+    """Whether it has an execution role that only the deploy will know."""
     unordered_policies: tuple[str, ...] = ()
     """The role's policy resources that name this definition, and so are applied only after it."""
+    looked_up_images: tuple[str, ...] = ()
+    """Each as it is written, and then `@` and the digest that the macro found."""
+    known_tags: tuple[str, ...] = ()
+    """For images that were kept from a running revision: that revision's notes of their tags."""
     problems: tuple[Problem, ...] = ()
 
     @property
@@ -60,6 +66,7 @@ def read_spec(properties: Mapping[str, Any], owner: Owner, shape: Any, stack_tag
     problems += records.tag_problems(records.inheritable(stack_tags) | tags_of(properties), name)
     problems += _clashes(request, name)
 
+    role_is_unknown = native.get("ExecutionRoleArn") is UNKNOWN
     bindings: dict[Path, Binding] = {}
     for path, container, variable, entry in secret_entries(request):
         where = f"{name}/{container}/{variable.removeprefix('log:')}"
@@ -68,16 +75,17 @@ def read_spec(properties: Mapping[str, Any], owner: Owner, shape: Any, stack_tag
                 bindings[path] = replace(binding, container=container, variable=variable)
         except Invalid as error:
             problems.append(Problem(where, str(error)))
-        if "executionRoleArn" not in request and native.get("ExecutionRoleArn") is not UNKNOWN:
+        if "executionRoleArn" not in request and not role_is_unknown:
             problems.append(Problem(where, _no_execution_role(native)))
-    unordered = _extras(properties).get("Unordered")
     return TaskSpec(
         name=name,
         owner=owner,
         request=request,
         settings=settings,
         bindings=bindings,
-        unordered_policies=tuple(map(str, unordered)) if isinstance(unordered, list) else (),
+        role_is_unknown=role_is_unknown,
+        unordered_policies=_macros_list(properties, "Unordered"),
+        looked_up_images=_macros_list(properties, "Images"),
         problems=tuple(problems),
     )
 
@@ -165,6 +173,11 @@ def _kept(entry: dict[str, Any]) -> str:
 def _extras(properties: Mapping[str, Any]) -> dict[str, Any]:
     written = properties.get(MACRO)
     return written if isinstance(written, dict) else {}
+
+
+def _macros_list(properties: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    written = _extras(properties).get(key)
+    return tuple(map(str, written)) if isinstance(written, list) else ()
 
 
 def _written_settings(properties: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pinned_secrets.preflight._held import latest_origin
 from pinned_secrets.preflight.bindings import Binding, Mode
 from pinned_secrets.problems import Invalid, Path, Problem
 from pinned_secrets.reference import Parameter, Source
-from pinned_secrets.resource._session import PROPAGATION_SECONDS, Reading, RoleSession
+from pinned_secrets.resource._session import Reading, RoleSession
 from pinned_secrets.value import Value
 
 _NEW_VALUE_SECONDS = 5
@@ -27,13 +27,13 @@ class Proof:
     problems: tuple[Problem, ...] = ()
 
 
-def prove(spec: TaskSpec, bindings: Mapping[Path, Binding], session: RoleSession, *, patient: bool) -> Proof:
-    """A deploy that is refused anyway isn't `patient`: it doesn't wait for IAM."""
+def prove(spec: TaskSpec, bindings: Mapping[Path, Binding], session: RoleSession, patience: float) -> Proof:
+    """`patience` is how many seconds to give IAM."""
     try:
-        readings = _read(session, (read.source for each in bindings.values() for read in each.reads), patient)
+        readings = _read(session, (read.source for each in bindings.values() for read in each.reads), patience)
         values = {source: reading for source, reading in readings.items() if isinstance(reading, Value)}
         pins = {path: pin for path, binding in bindings.items() if (pin := _native_pin(binding, values))}
-        by_id = session.read(pins.values(), patience=PROPAGATION_SECONDS if patient else 0, expected=True)
+        by_id = session.read(pins.values(), patience=patience, expected=True)
     except Invalid as error:
         return Proof(problems=tuple(Problem(binding.where, str(error)) for binding in bindings.values()))
 
@@ -56,14 +56,13 @@ def prove(spec: TaskSpec, bindings: Mapping[Path, Binding], session: RoleSession
     return Proof(passed, values, tuple(problems))
 
 
-def _read(session: RoleSession, sources: Iterable[Source], patient: bool) -> dict[Source, Reading]:
-    patience = PROPAGATION_SECONDS if patient else 0
+def _read(session: RoleSession, sources: Iterable[Source], patience: float) -> dict[Source, Reading]:
     readings = session.read(sources, patience=patience)
     # A pinned version may be gone and its snapshot kept. The role must still be able to read the parameter.
     missing = [source for source, reading in readings.items() if reading is None]
     parameters = {source.at("") for source in missing if isinstance(source, Parameter) and source.selector}
     readings |= session.read(parameters - readings.keys(), patience=patience)
-    if patient:
+    if patience:
         new = (source for source in missing if not _aged_out(source, readings))
         readings |= session.read(new, patience=_NEW_VALUE_SECONDS, expected=True)
     return readings

@@ -1,6 +1,6 @@
 """Making the container agent's own calls as the execution role, so that AWS itself answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from pinned_secrets import messages, onboarding
@@ -24,18 +24,30 @@ Reading = Value | AwsError | None
 class RoleSession:
     """The execution role, assumed on first use. Raises `Invalid` if it can't be."""
 
-    def __init__(self, job: Invocation, inspector: Inspector, role_arn: str) -> None:
-        self._job, self._inspector, self._role_arn = job, inspector, role_arn
+    def __init__(self, job: Invocation, inspector: Inspector, role_arn: str, *, images: bool = False) -> None:
+        self._job, self._inspector, self._role_arn, self._images = job, inspector, role_arn, images
         self._session: Aws | None = None
 
     @property
     def role(self) -> Role:
         return self._inspector.role(self._role_arn) or Role.unreadable(self._role_arn)
 
+    def until(self, attempt: Callable[[Aws], bool], patience: float) -> None:
+        """Makes the attempt as the role until it returns true, or until IAM has had that long to propagate."""
+        for count in self._job.aws.patiently(patience):
+            if count > 1:
+                self._session = None  # A session may keep the tags that its role had at its start.
+            refusal = self._assume()
+            if self._session and attempt(self._session):
+                return
+        if refusal:
+            name = self._role_arn.rpartition("/")[2]
+            raise Invalid(onboarding.untrusted(name, self._job.config.role, f"{refusal}."))
+
     def read(
         self, sources: Iterable[Source], *, patience: float = PROPAGATION_SECONDS, expected: bool = False
     ) -> dict[Source, Reading]:
-        """Tries what is refused again while IAM may be propagating, and what is missing too if it is `expected`."""
+        """Tries what is refused again, and what is missing too if it is `expected`."""
         wanted = {source: _whole(source) for source in sources}
         pending = list(dict.fromkeys(wanted.values()))
         readings: dict[Source, Reading] = {}
@@ -43,17 +55,14 @@ class RoleSession:
         def unsettled(source: Source) -> bool:
             return isinstance(readings[source], AwsError) or (expected and readings[source] is None)
 
-        for attempt in self._job.aws.patiently(patience) if pending else ():
-            if attempt > 1:
-                self._session = None  # A session may keep the tags that its role had at its start.
-            if (refusal := self._assume()) is None:
-                readings |= self._read_all(_batches(pending))
-                pending = list(filter(unsettled, pending))
-            if not pending:
-                break
-        if pending and refusal:
-            name = self._role_arn.rpartition("/")[2]
-            raise Invalid(onboarding.untrusted(name, self._job.config.role, f"{refusal}."))
+        def attempt(_: Aws) -> bool:
+            nonlocal pending
+            readings.update(self._read_all(_batches(pending)))
+            pending = list(filter(unsettled, pending))
+            return not pending
+
+        if pending:
+            self.until(attempt, patience)
         # AWS refuses a batch whole. Find which of its names are at fault.
         readings |= self._read_all([[each] for each in pending if isinstance(each, Parameter) and readings[each]])
         return {source: readings[whole] for source, whole in wanted.items()}
@@ -83,7 +92,9 @@ class RoleSession:
     def _assume(self) -> AwsError | None:
         name = f"pinned-secrets-{self._job.event.owner.stack_name}"[:64]
         try:
-            self._session = self._session or sts.assume_for_reading(self._job.aws, self._role_arn, name)
+            self._session = self._session or sts.assume_for_reading(
+                self._job.aws, self._role_arn, name, images=self._images
+            )
         except AwsError as error:
             if error.transient:
                 raise

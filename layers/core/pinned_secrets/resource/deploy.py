@@ -1,7 +1,5 @@
 """Create, and Update outside a rollback: read, preflight, prove, decide, apply."""
 
-from collections.abc import Iterable
-
 from pinned_secrets._revocations import read_revocations
 from pinned_secrets.aws import ecs
 from pinned_secrets.aws.session import together
@@ -10,10 +8,13 @@ from pinned_secrets.preflight import Findings, TaskSpec, decide, preflight, read
 from pinned_secrets.preflight._findings import EXECUTION_ROLE
 from pinned_secrets.preflight._held import find_held
 from pinned_secrets.preflight._plan import pinned_versions
-from pinned_secrets.problems import Problem, Refusal
+from pinned_secrets.preflight._pulls import pin_images
+from pinned_secrets.problems import Refusal
 from pinned_secrets.resource._apply import apply
 from pinned_secrets.resource._proof import prove
-from pinned_secrets.resource._session import RoleSession
+from pinned_secrets.resource._pull_proof import prove_pulls
+from pinned_secrets.resource._running_images import keep_running_images
+from pinned_secrets.resource._session import PROPAGATION_SECONDS, RoleSession
 from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.revision import Revision, is_revision_arn
 
@@ -27,19 +28,24 @@ def deploy(job: Invocation) -> str:
     aws, event = job.aws, job.event
     inspector = Inspector(aws, describe_seconds=_DESCRIBE_SECONDS)
 
-    spec = read_spec(event.properties, event.owner, ecs.request_shape(aws), job.stack_tags)
+    spec = keep_running_images(job, read_spec(event.properties, event.owner, ecs.request_shape(aws), job.stack_tags))
+
     findings, current = together(lambda: _preflight(job, spec, inspector), lambda: _current_revision(job))
 
-    session = RoleSession(job, inspector, findings.roles.get(EXECUTION_ROLE, ""))
-    proof = prove(spec, findings.passed, session, patient=not spec.problems and not findings.problems)
+    session = RoleSession(job, inspector, findings.roles.get(EXECUTION_ROLE, ""), images=bool(findings.pulls))
+    patience = 0 if spec.problems or findings.problems else PROPAGATION_SECONDS
+    proof = prove(spec, findings.passed, session, patience)
+    pulled = prove_pulls(findings, session, inspector, 0 if proof.problems else patience)
 
-    held, revocations = together(
+    held, revocations, images = together(
         lambda: find_held(aws, spec.owner, current, findings.folder, proof.passed.values(), proof.values),
         lambda: read_revocations(aws, pinned_versions(proof.passed.values(), proof.values)),
+        lambda: pin_images(spec, pulled.digests, inspector),
     )
-    plan = decide(spec, findings, proof.passed, proof.values, held, revocations)
+    plan = decide(spec, findings, proof.passed, proof.values, held, revocations, images)
 
-    _refuse([*spec.problems, *findings.problems, *proof.problems, *plan.problems])
+    if problems := [*spec.problems, *findings.problems, *proof.problems, *pulled.problems, *plan.problems]:
+        raise Refusal(problems)
     return apply(job, plan, session, current)
 
 
@@ -48,7 +54,7 @@ def _preflight(job: Invocation, spec: TaskSpec, inspector: Inspector) -> Finding
     for attempt in job.aws.patiently(_REREAD_SECONDS):
         if attempt > 1:
             inspector.forget_policies()
-        findings = preflight(spec, inspector, job.config)
+        findings = preflight(spec, inspector, job.config, frugal=True)
         if not findings.problems:
             break
     return findings
@@ -57,8 +63,3 @@ def _preflight(job: Invocation, spec: TaskSpec, inspector: Inspector) -> Finding
 def _current_revision(job: Invocation) -> Revision | None:
     physical_id = job.event.physical_id or ""
     return ecs.describe(job.aws, physical_id) if is_revision_arn(physical_id) else None
-
-
-def _refuse(problems: Iterable[Problem]) -> None:
-    if found := list(problems):
-        raise Refusal(found)

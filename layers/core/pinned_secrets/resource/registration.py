@@ -13,7 +13,15 @@ from pinned_secrets.problems import Problem, Refusal
 from pinned_secrets.resource._session import PROPAGATION_SECONDS
 from pinned_secrets.resource.invocation import Invocation
 from pinned_secrets.revision import Revision, family_of, is_revision_arn, number_of, short_name
-from pinned_secrets.stored.records import INHERITED, RevisionRecord, inheritable, key_hash, read_record
+from pinned_secrets.stored.records import (
+    IMAGES,
+    INHERITED,
+    MAX_USER_TAGS,
+    RevisionRecord,
+    inheritable,
+    key_hash,
+    read_record,
+)
 
 _NEWEST = 10
 """How far back in a family to look for what an earlier try registered."""
@@ -23,10 +31,13 @@ def user_tags(job: Invocation) -> dict[str, str]:
     return {**inheritable(job.stack_tags), **tags_of(job.event.properties)}
 
 
-def ensure(job: Invocation, request: Mapping[str, Any], current: Revision | None) -> str:
+def ensure(
+    job: Invocation, request: Mapping[str, Any], current: Revision | None, tag_notes: tuple[str, ...] = ()
+) -> str:
     event, old = job.event, read_record(current, job.event.owner)
+    images = tag_notes if len(user_tags(job)) < MAX_USER_TAGS else ()  # With 45 tags of the user's, there is no room.
     if current and current.active and old and old.definition == digest(request):
-        update_in_place(job, current, old)
+        update_in_place(job, current, replace(old, images=images))
         return current.arn
 
     previous = short_name(event.physical_id or "") if is_revision_arn(event.physical_id) else ""
@@ -41,6 +52,7 @@ def ensure(job: Invocation, request: Mapping[str, Any], current: Revision | None
         families=old.families if old else (),
         inherited=_inherited(job),
         spared=old.spared if old else (),
+        images=images,
     )
     if previous and family_of(previous) != request["family"]:
         record = record.with_families([family_of(previous)])
@@ -63,7 +75,7 @@ def update_in_place(job: Invocation, revision: Revision, mark: RevisionRecord) -
     mark = replace(mark, keep=settings_of(event.properties).keep_revisions, inherited=_inherited(job))
     tags |= mark.sealed(revision.arn).tags()
     changed = {key: value for key, value in tags.items() if revision.tags.get(key) != value}
-    ecs.tag(job.aws, revision.arn, changed, remove=({*ours, INHERITED} & revision.tags.keys()) - tags.keys())
+    ecs.tag(job.aws, revision.arn, changed, remove=({*ours, INHERITED, IMAGES} & revision.tags.keys()) - tags.keys())
 
 
 def successors(job: Invocation, family: str, previous: str) -> dict[str, RevisionRecord]:

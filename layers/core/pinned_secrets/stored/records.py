@@ -13,6 +13,7 @@ PREFIX = "pinned-secrets:"
 OWNER, STATE, PREVIOUS, FAMILIES, INHERITED = (
     PREFIX + key for key in ("owner", "state", "previous", "families", "inherited")
 )
+IMAGES = PREFIX + "images"
 FORMAT = "1"
 MAX_USER_TAGS = 45
 _LONGEST_VALUE = 256
@@ -45,6 +46,8 @@ class RevisionRecord:
     """A hash of its own ARN, added after it is registered. A clone carries another revision's."""
     spared: tuple[int, ...] = ()
     """The numbers of the resource's older revisions that a clean-up left ACTIVE, so that a later one finds them."""
+    images: tuple[str, ...] = ()
+    """The tag that each image was pinned from, to show beside its digest."""
 
     def sealed(self, arn: str) -> "RevisionRecord":
         return replace(self, seal=digest(arn))
@@ -71,6 +74,7 @@ class RevisionRecord:
             PREVIOUS: self.previous,
             FAMILIES: " ".join(self.families),
             INHERITED: "+".join(self.inherited),
+            IMAGES: " ".join(_fitting(self.images, _LONGEST_VALUE)),
         }
         return {key: value for key, value in tags.items() if value}
 
@@ -100,6 +104,7 @@ def record_on(revision: Revision) -> RevisionRecord | None:
             inherited=tuple(filter(None, tags.get(INHERITED, "").split("+"))),
             seal=state["seal"],
             spared=tuple(int(number) for number in state.get("spared", "").split("+") if number),
+            images=tuple(tags.get(IMAGES, "").split()),
         )
     except (KeyError, ValueError):
         return None

@@ -1,0 +1,133 @@
+"""The rules for images: which are pinned, whether the role can pull them, and what to warn of."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pinned_secrets._images import Image, can_move, ecr_image, noted_tag, tag_note, tag_notes
+from pinned_secrets.access import Finding, Role, Verdict
+from pinned_secrets.access._pull import judge_pull
+from pinned_secrets.aws import _ecr
+from pinned_secrets.inspector import Inspector
+from pinned_secrets.preflight._spec import TaskSpec
+from pinned_secrets.preflight.convert import label
+from pinned_secrets.problems import Problem
+from pinned_secrets.revision import Revision
+
+NO_ROLE = (
+    "PinImages finds an image's digest as the execution role, and there is none. "
+    "Add ExecutionRoleArn, or list the container under ExcludeImages."
+)
+
+
+@dataclass(frozen=True)
+class Pull:
+    """One container's image, which `PinImages` covers."""
+
+    where: str
+    image: Image
+    """With the digest that the macro found for its tag, if it did."""
+
+
+@dataclass(frozen=True)
+class ImagePins:
+    """What is registered for the containers whose images were found."""
+
+    images: Mapping[int, str] = field(default_factory=dict)
+    """By the container's position."""
+    tag_notes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+
+def pulls(spec: TaskSpec) -> dict[int, Pull]:
+    """By the container's position. An image in another registry has none."""
+    looked_up = {text: digest for text, _, digest in (each.rpartition("@") for each in spec.looked_up_images)}
+    found = {}
+    for number, name, text in _containers(spec):
+        image = ecr_image(text) if spec.settings.pins_image(name) else None
+        if image and image.repository.home.partition == spec.home.partition:
+            found[number] = Pull(f"{spec.name}/{name}/Image", replace(image, digest=looked_up.get(text, image.digest)))
+    return found
+
+
+def with_running_images(spec: TaskSpec, written_before: Mapping[str, Any], running: Revision) -> TaskSpec:
+    """`ImagesFrom`: a container whose `Image` is written as it was before keeps the one that the service runs."""
+    request = copy.deepcopy(spec.request)
+    for number, name, text in _containers(spec):
+        if text == written_before.get(name) and running.images.get(name):
+            request["containerDefinitions"][number]["image"] = running.images[name]
+    return replace(spec, request=request, known_tags=tag_notes(running))
+
+
+def written_images(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """Each container's `Image` in a resource's properties, by the container's name."""
+    containers = properties.get("ContainerDefinitions")
+    listed = enumerate(containers) if isinstance(containers, list) else ()
+    return {label(each, number): each.get("Image") for number, each in listed if isinstance(each, dict)}
+
+
+def pull_access(role: Role, image: Image, inspector: Inspector, *, frugal: bool) -> Finding:
+    """A deploy is `frugal`: it asks for the repository's policy only if the role's own don't allow the pull."""
+    arn = image.repository.arn
+    if frugal and (own := judge_pull(role, arn, {"Statement": []}, inspector.now)).verdict is Verdict.ALLOW:
+        return own
+    return judge_pull(role, arn, inspector.repository_policy(image.repository), inspector.now)
+
+
+def pin_images(spec: TaskSpec, digests: Mapping[int, str | None], inspector: Inspector) -> ImagePins:
+    """`digests` has `None` for an image that doesn't exist. A pull-through cache fetches that when a task starts."""
+    images, notes, problems = {}, [], []
+    wanted = pulls(spec)
+    for number, digest in digests.items():
+        image, written = wanted[number].image, spec.request["containerDefinitions"][number]["image"]
+        if digest is None:
+            if not inspector.is_cache(image.repository):
+                problems.append(Problem(wanted[number].where, missing_image(image)))
+            continue
+        images[number] = written if "@" in written else f"{image.uri}@{digest}"
+        if "@" not in written:
+            notes.append(tag_note(digest, image.tag))
+        elif tag := noted_tag(written, spec.known_tags):
+            notes.append(tag_note(digest, tag))
+    return ImagePins(images, tuple(notes), tuple(problems))
+
+
+def missing_image(image: Image) -> str:
+    home = image.repository.home
+    return f"image {image} doesn't exist in ECR in {home.region}, account {home.account}. Push it, or correct the name."
+
+
+def image_warnings(spec: TaskSpec, registered: Mapping[str, Any], inspector: Inspector) -> Iterator[Problem]:
+    """Why an earlier revision may not bring its image back. `registered` is the plan's request."""
+    wanted = pulls(spec)
+    for number, name, _ in _containers(spec):
+        text, where = registered["containerDefinitions"][number]["image"], f"{spec.name}/{name}/Image"
+        if "@" not in text and spec.settings.pins_image(name) and number not in wanted:
+            yield Problem(where, _can_move(text, "PinImages pins only images in private ECR. Use a digest."))
+        elif "@" not in text and number in wanted and inspector.is_cache(wanted[number].image.repository):
+            yield Problem(where, _can_move(text, "Its pull-through cache doesn't hold it yet. Pull it once."))
+        elif number not in wanted and can_move(text):
+            yield Problem(where, _can_move(text, "Set PinImages." if ecr_image(text) else "Use a digest."))
+        elif "@" in text and number in wanted and inspector.expires_untagged(wanted[number].image.repository):
+            message = (
+                f"a lifecycle rule of repository {wanted[number].image.repository.name} expires untagged images, so "
+                "once the tag moves it can delete the one that a revision needs. Give each image a lasting tag too."
+            )
+            yield Problem(where, message)
+
+
+def found_digests(found: _ecr.Digests, wanted: Mapping[int, Pull]) -> dict[int, str | None]:
+    """Without those that couldn't be asked for."""
+    answers = {number: found[pull.image] for number, pull in wanted.items()}
+    return {number: digest for number, digest in answers.items() if digest is None or isinstance(digest, str)}
+
+
+def _can_move(text: str, fix: str) -> str:
+    return f"the tag of {text} can move, so an earlier revision may not bring back its image. {fix}"
+
+
+def _containers(spec: TaskSpec) -> Iterator[tuple[int, str, str]]:
+    for number, container in enumerate(spec.request.get("containerDefinitions", ())):
+        if "image" in container:
+            yield number, label(container, number), container["image"]

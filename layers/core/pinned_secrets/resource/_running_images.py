@@ -1,0 +1,28 @@
+"""`ImagesFrom`: finding what a service of the stack runs. It is looked up, so the template gains no dependency."""
+
+from pinned_secrets.aws import cloudformation, ecs
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.preflight import TaskSpec
+from pinned_secrets.preflight._pulls import with_running_images, written_images
+from pinned_secrets.resource.invocation import Invocation
+from pinned_secrets.revision import Revision
+
+
+def keep_running_images(job: Invocation, spec: TaskSpec) -> TaskSpec:
+    """A look-up that fails stops the deploy, which would otherwise undo a release."""
+    if job.event.type != "Update" or not spec.settings.images_from:
+        return spec
+    running = running_revision(job.aws, spec.owner.stack_id, spec.settings.images_from)
+    return with_running_images(spec, written_images(job.event.old_properties), running) if running else spec
+
+
+def running_revision(aws: Aws, stack_id: str, logical_id: str) -> Revision | None:
+    """`None` if the stack has no such service yet."""
+    service = cloudformation.physical_id(aws, stack_id, logical_id)
+    if not service:
+        return None
+    named_cluster = service.split("/")[1:-1]  # An ARN of the old form has none.
+    for cluster in named_cluster or ecs.clusters(aws):
+        for found in ecs.services(aws, cluster, [service]):
+            return ecs.describe(aws, found.revision) if found.revision else None
+    return None
