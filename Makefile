@@ -5,13 +5,15 @@ DEV := .venv/dev/bin
 export PYTHON313 ?= $(shell for python in python3.13 $$(pyenv root 2>/dev/null)/versions/3.13*/bin/python3.13; do \
 	$$python -c 'import sys; print(sys.executable)' 2>/dev/null && break; done)
 LAMBDA_TOOLS := $(if $(PYTHON313),.venv/sam/ready .venv/runtime/ready)
+# The tests' IAM evaluator needs Node. Without it, they run unenforced and say so.
+EVALUATOR := $(if $(shell command -v npm),.venv/iam/ready)
 
 .PHONY: demo test lint bench live-test lock
 
 demo: .venv/demo/ready
 	@.venv/demo/bin/pinned-secrets demo
 
-test: .venv/dev/ready .venv/demo/ready $(LAMBDA_TOOLS)
+test: .venv/dev/ready .venv/demo/ready $(LAMBDA_TOOLS) $(EVALUATOR)
 	$(DEV)/pytest -n auto --dist loadfile $(ARGS)
 
 lint: .venv/dev/ready
@@ -32,6 +34,13 @@ lock: .venv/dev/ready
 	$(COMPILE) 3.11 --group sam -o requirements/sam.txt
 	$(COMPILE) 3.11 pyproject.toml --group dev -o requirements/dev.txt
 	$(COMPILE) 3.11 pyproject.toml --extra demo -o requirements/demo.txt
+	cd tests/support/iam && npm install --package-lock-only --omit-lockfile-registry-resolved --no-audit --no-fund
+
+.venv/iam/ready: tests/support/iam/package.json tests/support/iam/package-lock.json
+	@echo "Setting up .venv/iam from tests/support/iam/package-lock.json"
+	@mkdir -p .venv/iam && cp $^ .venv/iam
+	@cd .venv/iam && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
 
 # One environment for each lock file: ministack, SAM CLI and the layer each pin a boto3 of their own.
 .venv/runtime/ready: override PYTHON = $(PYTHON313)

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from pinned_secrets.log import logger
 from pinned_secrets_tools.demo.emulator import sealed_environment
 from tests.support.account import open_account
+from tests.support.iam import evaluator
 from tests.support.stack import Stack
 
 # Before anything makes a client: no test can reach a real account.
@@ -17,6 +18,16 @@ os.environ.update(_sealed)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    if os.environ.get("CI") and not evaluator.AVAILABLE:
+        raise pytest.UsageError(evaluator.ABSENCE)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not evaluator.AVAILABLE:
+        terminalreporter.write_line(f"{evaluator.ABSENCE}.", yellow=True)
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
-"""An account in moto, made stricter where moto is more lenient than AWS, that records calls and injects faults."""
+"""An account in moto, made stricter where moto is more lenient than AWS, that authorises, records and fails calls."""
 
 import contextlib
+import functools
 import http.server
 import json
 import os
 import threading
 import time
+import uuid
 from dataclasses import dataclass
 from types import SimpleNamespace
 from unittest import mock
@@ -15,6 +17,7 @@ import botocore.loaders
 import botocore.session
 from botocore.exceptions import ClientError
 from moto import mock_aws
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from pinned_secrets.aws.clock import Clock
@@ -24,22 +27,18 @@ from pinned_secrets_tools.cli import app
 from pinned_secrets_tools.cli.options import Surroundings
 from pinned_secrets_tools.demo import agent
 from tests.support import provider
-from tests.support.docs import documented_rights
+from tests.support.docs import documented_rights, documented_statements
+from tests.support.iam import resources
+from tests.support.iam.evaluator import Identity
+from tests.support.iam.guard import Guard, refusal
+from tests.support.iam.requests import ACTIONS
+from tests.support.iam.resources import policy
 
 HOME = provider.HOME
 ECS_TRUST = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.com"}, "Action": "sts:AssumeRole"}
 READ_ALL = {"Effect": "Allow", "Action": ["ssm:GetParameters", "secretsmanager:GetSecretValue"], "Resource": "*"}
+_COMMANDS = tuple(get_command(app).commands)
 _LOADER = botocore.loaders.Loader()
-
-
-def policy(*statements):
-    return {"Version": "2012-10-17", "Statement": list(statements)}
-
-
-def refusal(code="AccessDeniedException", message="no", status=400):
-    return ClientError(
-        {"Error": {"Code": code, "Message": message}, "ResponseMetadata": {"HTTPStatusCode": status}}, ""
-    )
 
 
 class FakeClock(Clock):
@@ -60,6 +59,8 @@ class Call:
     parameters: dict
     as_role: bool
     region: str
+    caller: str = ""
+    """The logical id of a function's role, a command, or the name of an assumed role."""
 
 
 class Account:
@@ -68,15 +69,43 @@ class Account:
         self.calls, self.stacks = [], {}
         self.before, self.after = [], []
         """Hooks on the product's calls. `before(call)` may raise or return a reply; `after(call, reply)` may raise."""
-        self._plain, self._clients = new_session(), {}
-        self.session = new_session()
-        self.session.events.register("before-parameter-build", self._note_parameters)
-        self.session.events.register("before-call", self._before)
-        self.session.events.register("after-call", self._after)
+        self._guard = Guard()
+        self.denied = self._guard.denied
+        """Each request that IAM has refused, the agent's too."""
+        self.named_policies = self._guard.named_policies
+        """A secret's resource policies beside the default one, which moto lacks: {secret's ARN: {name: document}}."""
+        self._plain, self._clients, self._sessions = self._new_session(), {}, {}
+        self.session = self.session_as("ProviderRole")
         self.ssm, self.ecs, self.iam = self.client("ssm"), self.client("ecs"), self.client("iam")
         self.secrets, self.kms = self.client("secretsmanager"), self.client("kms")
         self.key_arn = self.kms.create_key(Policy=json.dumps(provider.key_policy()))["KeyMetadata"]["Arn"]
-        self.provider = ProviderRole(provider.ROLE_ARN, "AROAPROVIDER")
+        self.provider = ProviderRole(provider.ROLE_ARN, provider.ROLE_ID)
+        self.installed = provider.Installed(self.key_arn)
+        self._identities = {}
+
+    def session_as(self, caller):
+        """For the product's calls, with the rights of a role in template.yaml, by its logical id, or of a command."""
+        if caller not in self._sessions:
+            self._sessions[caller] = self._new_session()
+            self._sessions[caller].events.register("before-call", functools.partial(self._before, caller))
+        return self._sessions[caller]
+
+    def configure_provider(self, **parameters):
+        """Sets parameters of template.yaml, and with them its roles' policies and its functions' environment."""
+        self.installed = provider.Installed(self.key_arn, **self.installed.parameters | parameters)
+        self._identities.clear()
+        os.environ.update(self.installed.environment())
+
+    def bound_provider(self, *statements):
+        """Gives the provider's roles a permissions boundary."""
+        made = self.iam.create_policy(
+            PolicyName=f"boundary-{uuid.uuid4()}", PolicyDocument=json.dumps(policy(*statements))
+        )
+        self.configure_provider(PermissionsBoundary=made["Policy"]["Arn"])
+
+    def withhold(self, caller, *actions):
+        """Takes rights from a role or a command, as an older policy would. An action may have wildcards."""
+        self._guard.withheld += [(caller, action) for action in actions]
 
     def client(self, service, region=HOME.region):
         """For the test's own calls, which no hook sees."""
@@ -99,17 +128,21 @@ class Account:
             self.allow(name, grant_statement(namespace_arn(HOME, namespace)), policy_name="snapshots")
         return made["Role"]["Arn"]
 
-    def install_provider(self):
-        """As the command line finds it."""
-        self.iam.create_role(
-            RoleName=provider.ROLE_ARN.rpartition("/")[2], AssumeRolePolicyDocument=json.dumps(policy(ECS_TRUST))
-        )
-        outputs = {"ServiceToken": provider.SERVICE_TOKEN, "ProviderRoleArn": provider.ROLE_ARN}
-        description = {
-            "StackStatus": "CREATE_COMPLETE",
-            "Outputs": [{"OutputKey": key, "OutputValue": value} for key, value in outputs.items()],
-        }
-        self.stacks["pinned-secrets"] = SimpleNamespace(description=lambda: description)
+    def install_provider(self, **parameters):
+        """Makes its stack and its role, for the command line to find. A second call updates the parameters."""
+        self.configure_provider(**parameters)
+        if "pinned-secrets" in self.stacks:
+            return
+        name, role = provider.ROLE_ARN.rpartition("/")[2], self.installed.properties("ProviderRole")
+        boundary = {key: role[key] for key in role.keys() & {"PermissionsBoundary"}}
+        with mock.patch("moto.iam.models.random_role_id", return_value=self.provider.id):
+            self.iam.create_role(
+                RoleName=name, AssumeRolePolicyDocument=json.dumps(role["AssumeRolePolicyDocument"]), **boundary
+            )
+        for number, document in enumerate(self.installed.policies("ProviderRole")):
+            resources.stored_role(name).put_policy(f"policy-{number}", json.dumps(document))
+        stack = SimpleNamespace(description=lambda: self.installed.description(), named=None)
+        self.stacks["pinned-secrets"] = self.stacks[provider.STACK_ID] = stack
 
     def allow(self, role, *statements, policy_name="secrets"):
         self.iam.put_role_policy(RoleName=role, PolicyName=policy_name, PolicyDocument=json.dumps(policy(*statements)))
@@ -162,7 +195,19 @@ class Account:
         self.ecs.create_service(cluster=cluster, serviceName=name, taskDefinition=revision, desiredCount=0, **more)
 
     def receives(self, arn, container="web"):
-        return agent.launch(self.client, arn)[container]
+        """The container's environment, fetched by the agent's model with the rights of the execution role."""
+        role = self.definition(arn).get("executionRoleArn", "")
+
+        def clients(service, region):
+            if service == "ecs":
+                return self.client(service, region)
+            self._guard.start_task(role)
+            return self._agent_client(role, service, region)
+
+        try:
+            return agent.launch(clients, arn)[container]
+        except ClientError as error:
+            raise agent.LaunchFailed(str(error)) from None
 
     def fail(self, action, error=None, times=None, when=lambda call: True):
         """Makes the product's calls of that action fail before they take effect. Returns the hook."""
@@ -182,35 +227,79 @@ class Account:
 
     def cli(self, *arguments, **more):
         """The command may make only the calls that the docs say it needs, and none of those reads a value."""
-        earlier = len(self.calls)
-        result = CliRunner().invoke(
-            app, [*map(str, arguments)], obj=Surroundings(self.session, self.clock), catch_exceptions=False, **more
-        )
-        assert {call.action for call in self.calls[earlier:]} <= documented_rights(arguments)
+        earlier, words = len(self.calls), [*map(str, arguments)]
+        command = next((word for word in words if word in _COMMANDS), "")
+        surroundings = Surroundings(self.session_as(command), self.clock)
+        result = CliRunner().invoke(app, words, obj=surroundings, catch_exceptions=False, **more)
+        made = {ACTIONS.get(call.action, call.action) for call in self.calls[earlier:] if call.caller == command}
+        assert made <= documented_rights([command])
         return result
 
-    def _note_parameters(self, params, context, **_):
-        context["parameters"] = dict(params)
+    def _identity(self, caller):
+        if caller not in self._identities:
+            if caller in provider.template()["Resources"]:
+                boundary = self.installed.properties(caller).get("PermissionsBoundary")
+                boundary = resources.managed_policy(boundary) if boundary else None
+                identity = Identity(self.installed.arn(caller), self.installed.policies(caller), boundary)
+            else:
+                identity = Identity(HOME.role_arn("operator"), (policy(*documented_statements([caller])),))
+            self._identities[caller] = identity
+        return self._identities[caller]
 
-    def _before(self, model, context, request_signer, **_):
-        as_role = request_signer._credentials.access_key != "test"
-        call = Call(
-            f"{model.service_model.service_name}:{model.name}", context["parameters"], as_role, context["client_region"]
-        )
-        context["call"] = call
+    def _agent_client(self, role, service, region):
+        def authorise(call):
+            self._guard.authorise(role.rpartition("/")[2], resources.role_identity(role), call)
+
+        if (role, service, region) not in self._clients:
+            client = self._clients[role, service, region] = self._plain.client(service, region)
+            client.meta.events.register("before-call", lambda context, **_: authorise(context["call"]))
+        return self._clients[role, service, region]
+
+    def _new_session(self):
+        session = new_session()
+        session.events.register("before-parameter-build", _note_call)
+        session.events.register("after-call", self._after)
+        return session
+
+    def _before(self, caller, context, request_signer, **_):
+        call, access_key = context["call"], request_signer._credentials.access_key
+        call.as_role = access_key != "test"
+        call.caller = self._guard.assumed(access_key).arn.rpartition("/")[2] if call.as_role else caller
+        context["of_product"] = True
         self.calls.append(call)
         _check_limits(call)
-        for hook in [*self.before, self._cloudformation]:
-            if (reply := hook(call)) is not None:
-                return SimpleNamespace(status_code=200), reply
-        return None
+        # A test's hooks come first, since they may change the rights. What they answer is authorised all the same.
+        reply = _first_reply(list(self.before), call)
+        identity = self._guard.assumed(access_key) if call.as_role else self._identity(caller)
+        self._guard.authorise(call.caller, identity, call)
+        if reply is None:
+            reply = _first_reply([self._cloudformation, self._secret_policies], call)
+        return None if reply is None else (SimpleNamespace(status_code=200), reply)
 
-    def _after(self, parsed, context, **_):
+    def _after(self, http_response, parsed, context, **_):
         call = context["call"]
+        if http_response.status_code == 200:
+            self._guard.note(call, parsed)
+        if not context.get("of_product"):
+            return
         if call.action == "ecs:DescribeTaskDefinition" and parsed.get("taskDefinition", {}).get("status") == "INACTIVE":
             parsed["tags"] = []  # Whether AWS keeps them is not documented.
         for hook in list(self.after):
             hook(call, parsed)
+
+    def _secret_policies(self, call):
+        name = call.parameters.get("PolicyName", "default")
+        listing = call.action == "secretsmanager:ListResourcePolicies"
+        if not listing and (call.action != "secretsmanager:GetResourcePolicy" or name == "default"):
+            return None
+        secret = resources.stored_secret(call.region, call.parameters["SecretId"])
+        named = self.named_policies.get(secret.arn, {}) if secret else {}
+        if secret and listing:
+            names = (["default"] if secret.policy else []) + sorted(named)
+            return {"ResourcePolicies": [{"PolicyName": each} for each in names]}
+        if name not in named:
+            raise refusal("ResourceNotFoundException", "Secrets Manager can't find the specified resource.")
+        return {"ARN": secret.arn, "Name": secret.name, "PolicyName": name, "ResourcePolicy": json.dumps(named[name])}
 
     def _cloudformation(self, call):
         if not call.action.startswith("cloudformation:"):
@@ -221,6 +310,15 @@ class Account:
         if call.action.endswith("Resource"):
             return {"StackResourceDetail": {"PhysicalResourceId": stack.named}}
         return {"Stacks": [stack.description()]}
+
+
+def _note_call(model, params, context, **_):
+    action = f"{model.service_model.service_name}:{model.name}"
+    context["call"] = Call(action, dict(params), as_role=False, region=context["client_region"])
+
+
+def _first_reply(hooks, call):
+    return next((reply for hook in hooks if (reply := hook(call)) is not None), None)
 
 
 def _check_limits(call):
@@ -283,5 +381,5 @@ def open_inbox():
 def open_account():
     with mock_aws(config={"core": {"reset_boto3_session": False}}), open_inbox() as inbox:
         account = Account(inbox)
-        with mock.patch.dict(os.environ, provider.environment(account.provider, account.key_arn)):
+        with mock.patch.dict(os.environ, account.installed.environment()):
             yield account
