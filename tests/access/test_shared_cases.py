@@ -1,15 +1,13 @@
 """Model-labelled cases, end to end: built in moto, and judged by `pinned-secrets explain`."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.support import SHARED, needs_shared
 from tests.support.account import ECS_TRUST, HOME, policy
 
-PATH = SHARED / "access-cases.jsonl"
-CASES = [json.loads(line) for line in PATH.read_text().splitlines()] if PATH.exists() else []
-pytestmark = needs_shared
+CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]
 
 
 def pairs(tags, key="Key", value="Value"):
