@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pinned_secrets.access.conditions import Test, substituted, tests
 from pinned_secrets.access.facts import Policy, Role
 from pinned_secrets.access.request import Request
-from pinned_secrets.access.wildcard import matches, matches_arn, pattern
+from pinned_secrets.access.wildcard import Pattern, matches, matches_arn, pattern
 from pinned_secrets.documents import listed
 from pinned_secrets.logic import Truth, agreed, all_of, any_of, negate
 
@@ -55,12 +56,14 @@ def _evaluate(policy: Policy, request: Request, implied_resource: bool) -> Itera
         if not isinstance(statement, dict) or statement.get("Effect") not in ("Allow", "Deny"):
             yield from (Match(policy.name, effect) for effect in ("Allow", "Deny"))
             continue
+        on_resource = "Principal" in statement or "NotPrincipal" in statement
+        covers = partial(_resource, request=request, variables=variables, on_resource=on_resource)
         yield Match(
             f"statement {statement.get('Sid') or number} of {policy.name}",
             statement["Effect"],
             statement,
             _element(statement, "Action", lambda each: _action(each, request), None),
-            _element(statement, "Resource", lambda each: _resource(each, request, variables), implied_resource),
+            _element(statement, "Resource", covers, implied_resource),
             tuple(tests(statement.get("Condition", {}), request, variables=variables)),
         )
 
@@ -77,18 +80,27 @@ def _action(written: Any, request: Request) -> Truth:
     return matches(pattern(written.lower()), request.action.lower()) if isinstance(written, str) else None
 
 
-def _resource(written: Any, request: Request, variables: bool) -> Truth:
-    if isinstance(written, str) and request.resource_known and not any(sign in written for sign in "*?$"):
-        return written == request.resource
+def _resource(written: Any, request: Request, *, variables: bool, on_resource: bool) -> Truth:
+    exact = isinstance(written, str) and written.count(":") >= 5 and not any(sign in written for sign in "*?$")
+    if exact and request.resource_known:
+        return bool(written == request.resource)
     items = substituted(written, request, variables=variables)
     if not isinstance(items, tuple):
         return items
-    # AWS's documentation differs on whether a `*` can stand for several of an ARN's fields.
-    found = agreed((matches(items, request.resource), matches_arn(items, request.resource)))
+    # AWS completes a short ARN in an identity's policy, and doesn't say whether it does in a resource's.
+    readings = {_completed(items), items} if on_resource else {_completed(items)}
+    # Its documentation differs on whether a `*` can stand for several of an ARN's fields.
+    across = (matches(each, request.resource) or matches(items, request.resource) for each in readings)
+    found = agreed((*across, *(matches_arn(each, request.resource) for each in readings)))
     if found is False and not request.resource_known:
         service = [*str(written).split(":")[2:3], "*"][0]
         return None if matches(pattern(service), request.resource.split(":")[2]) else False
     return found
+
+
+def _completed(items: Pattern) -> Pattern:
+    """With a `*` for each of an ARN's six fields that is missing."""
+    return items + pattern(":*" * (5 - items.count(":"))) if items[:4] == pattern("arn:") else items
 
 
 def naming(match: Match, caller: Role) -> Naming:
