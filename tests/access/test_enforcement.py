@@ -104,6 +104,9 @@ def test_a_command_has_only_the_statements_of_its_row(account, stack, monkeypatc
     assert account.cli("revoke", "/shop/db:1", "--yes").exit_code == 2
     assert denied(account) == {("revoke", "ssm:PutParameter")}
 
+    account.give("revoke", allow("ssm:PutParameter"))
+    assert account.cli("revoke", "/shop/db:1", "--yes").exit_code == 0
+
 
 def test_a_right_is_withheld_from_one_caller_only(account, stack):
     account.withhold("history", "ecs:List*")

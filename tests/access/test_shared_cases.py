@@ -5,9 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.account import ECS_TRUST, HOME, policy
+from pinned_secrets.documents import listed
+from tests.support.account import ECS_TRUST, HOME, OPERATOR, policy
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]
+# A key that doesn't delegate to its account would hide its policy from the command, and the verdict would be unknown.
+OPERATOR_READS = {
+    "Effect": "Allow",
+    "Principal": {"AWS": OPERATOR},
+    "Action": ["kms:DescribeKey", "kms:GetKeyPolicy", "kms:List*"],
+    "Resource": "*",
+}
 
 
 def pairs(tags, key="Key", value="Value"):
@@ -59,7 +67,8 @@ def build(account, case):
             SecretId=names["SECRET_ARN"], ResourcePolicy=filled(secret["resource_policy"])
         )
     if "policy" in key:
-        account.kms.put_key_policy(KeyId=names["KEY_ID"], PolicyName="default", Policy=filled(key["policy"]))
+        document = {**key["policy"], "Statement": [*listed(key["policy"]["Statement"]), OPERATOR_READS]}
+        account.kms.put_key_policy(KeyId=names["KEY_ID"], PolicyName="default", Policy=filled(document))
     return names
 
 

@@ -37,6 +37,7 @@ from tests.support.iam.resources import policy
 HOME = provider.HOME
 ECS_TRUST = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.com"}, "Action": "sts:AssumeRole"}
 READ_ALL = {"Effect": "Allow", "Action": ["ssm:GetParameters", "secretsmanager:GetSecretValue"], "Resource": "*"}
+OPERATOR = HOME.role_arn("operator")
 _COMMANDS = tuple(get_command(app).commands)
 _LOADER = botocore.loaders.Loader()
 
@@ -81,7 +82,7 @@ class Account:
         self.key_arn = self.kms.create_key(Policy=json.dumps(provider.key_policy()))["KeyMetadata"]["Arn"]
         self.provider = ProviderRole(provider.ROLE_ARN, provider.ROLE_ID)
         self.installed = provider.Installed(self.key_arn)
-        self._identities = {}
+        self._identities, self._given = {}, {}
 
     def session_as(self, caller):
         """For the product's calls, with the rights of a role in template.yaml, by its logical id, or of a command."""
@@ -92,7 +93,9 @@ class Account:
 
     def configure_provider(self, **parameters):
         """Sets parameters of template.yaml, and with them its roles' policies and its functions' environment."""
-        self.installed = provider.Installed(self.key_arn, **self.installed.parameters | parameters)
+        earlier = self.installed
+        self.installed = provider.Installed(self.key_arn, **earlier.parameters | parameters)
+        self.installed.attributes.update(earlier.attributes | self.installed.attributes)
         self._identities.clear()
         os.environ.update(self.installed.environment())
 
@@ -102,6 +105,11 @@ class Account:
             PolicyName=f"boundary-{uuid.uuid4()}", PolicyDocument=json.dumps(policy(*statements))
         )
         self.configure_provider(PermissionsBoundary=made["Policy"]["Arn"])
+
+    def give(self, command, *statements):
+        """For a command whose rights are documented outside the rights table."""
+        self._given[command] = statements
+        self._identities.clear()
 
     def withhold(self, caller, *actions):
         """Takes rights from a role or a command, as an older policy would. An action may have wildcards."""
@@ -232,7 +240,7 @@ class Account:
         surroundings = Surroundings(self.session_as(command), self.clock)
         result = CliRunner().invoke(app, words, obj=surroundings, catch_exceptions=False, **more)
         made = {ACTIONS.get(call.action, call.action) for call in self.calls[earlier:] if call.caller == command}
-        assert made <= documented_rights([command])
+        assert command in self._given or made <= documented_rights([command])
         return result
 
     def _identity(self, caller):
@@ -242,7 +250,8 @@ class Account:
                 boundary = resources.managed_policy(boundary) if boundary else None
                 identity = Identity(self.installed.arn(caller), self.installed.policies(caller), boundary)
             else:
-                identity = Identity(HOME.role_arn("operator"), (policy(*documented_statements([caller])),))
+                statements = (*documented_statements([caller]), *self._given.get(caller, ()))
+                identity = Identity(OPERATOR, (policy(*statements),))
             self._identities[caller] = identity
         return self._identities[caller]
 

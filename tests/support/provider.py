@@ -34,22 +34,23 @@ class Installed:
         declared = template()["Parameters"]
         assert parameters.keys() <= declared.keys()
         self.parameters = {name: str(parameters.get(name, each.get("Default"))) for name, each in declared.items()}
-        self._attributes = {"SnapshotKey.Arn": key_arn}
-        self._evaluator = Evaluator(template(), self.parameters, self._attributes)
+        self.attributes = {"SnapshotKey.Arn": key_arn}
+        """What `Fn::GetAtt` gives. A test may add to it."""
+        self._evaluator = Evaluator(template(), self.parameters, self.attributes)
         for name, each in self._resources("AWS::IAM::Role"):
-            self._attributes[f"{name}.Arn"] = HOME.role_arn(self._evaluator.value(each.get("RoleName", name)))
-            self._attributes[f"{name}.RoleId"] = f"AROA{name.removesuffix('Role').upper()}"
+            self.attributes[f"{name}.Arn"] = HOME.role_arn(self._evaluator.value(each.get("RoleName", name)))
+            self.attributes[f"{name}.RoleId"] = f"AROA{name.removesuffix('Role').upper()}"
         for name, each in self._resources("AWS::Serverless::Function"):
             function = self._evaluator.value(each.get("FunctionName", name))
-            self._attributes[f"{name}.Arn"] = HOME.arn("lambda", f"function:{function}")
+            self.attributes[f"{name}.Arn"] = HOME.arn("lambda", f"function:{function}")
         for name, _ in self._resources("AWS::Logs::LogGroup"):
-            self._attributes[f"{name}.Arn"] = HOME.arn("logs", f"log-group:{name}:*")
+            self.attributes[f"{name}.Arn"] = HOME.arn("logs", f"log-group:{name}:*")
 
     def properties(self, logical_id):
         return self._evaluator.value(template()["Resources"][logical_id]["Properties"])
 
     def arn(self, logical_id):
-        return self._attributes[f"{logical_id}.Arn"]
+        return self.attributes[f"{logical_id}.Arn"]
 
     def policies(self, role):
         """The documents of a role's managed and inline policies."""
