@@ -1,15 +1,21 @@
 """Model-labelled cases, end to end: built in moto, and judged by `pinned-secrets explain`."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.support import SHARED, needs_shared
-from tests.support.account import ECS_TRUST, HOME, policy
+from pinned_secrets.documents import listed
+from tests.support.account import ECS_TRUST, HOME, OPERATOR, policy
 
-PATH = SHARED / "access-cases.jsonl"
-CASES = [json.loads(line) for line in PATH.read_text().splitlines()] if PATH.exists() else []
-pytestmark = needs_shared
+CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]
+# A key that doesn't delegate to its account would hide its policy from the command, and the verdict would be unknown.
+OPERATOR_READS = {
+    "Effect": "Allow",
+    "Principal": {"AWS": OPERATOR},
+    "Action": ["kms:DescribeKey", "kms:GetKeyPolicy", "kms:List*"],
+    "Resource": "*",
+}
 
 
 def pairs(tags, key="Key", value="Value"):
@@ -61,7 +67,8 @@ def build(account, case):
             SecretId=names["SECRET_ARN"], ResourcePolicy=filled(secret["resource_policy"])
         )
     if "policy" in key:
-        account.kms.put_key_policy(KeyId=names["KEY_ID"], PolicyName="default", Policy=filled(key["policy"]))
+        document = {**key["policy"], "Statement": [*listed(key["policy"]["Statement"]), OPERATOR_READS]}
+        account.kms.put_key_policy(KeyId=names["KEY_ID"], PolicyName="default", Policy=filled(document))
     return names
 
 
