@@ -14,11 +14,14 @@ from rich.console import Console
 from rich.text import Text
 
 from pinned_secrets.access import Verdict
+from pinned_secrets_tools.cli._layout import one_line, progress, visible
 
 _STYLES = {"allow": "green", "ok": "green", "deny": "red", "broken": "red", "error": "red"}
 
 
 class Exit(IntEnum):
+    """A command's exit code."""
+
     YES = 0
     NO = 1
     ERROR = 2
@@ -31,8 +34,14 @@ class Exit(IntEnum):
 
 
 def say(*parts: str | Text, stderr: bool = False) -> None:
-    """Never wraps, so that names and commands can be copied."""
-    Console(stderr=stderr, soft_wrap=True).print(Text.assemble(*parts))
+    """Never wraps, so that names and commands can be copied. Control characters are shown, not obeyed."""
+    Console(stderr=stderr, soft_wrap=True).print(Text.assemble(*map(_harmless, parts)))
+
+
+def _harmless(part: str | Text) -> str | Text:
+    if isinstance(part, str):
+        return visible(part)
+    return part if visible(part.plain) == part.plain else Text(visible(part.plain), part.style)
 
 
 def badge(word: str) -> Text:
@@ -44,7 +53,7 @@ def indented(text: str, columns: int) -> str:
 
 
 def listing(title: str, items: Iterable[str]) -> str:
-    lines = [f"  {item}" for item in items]
+    lines = [f"  {one_line(str(item))}" for item in items]
     return "\n".join([f"{title}:", *lines]) if lines else f"{title}: none"
 
 
@@ -58,18 +67,14 @@ def print_json(data: Any) -> None:
 
 @contextmanager
 def working(doing: str) -> Iterator[None]:
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield
-        return
-    with console.status(Text(doing)):
+    with progress(doing):
         yield
 
 
 def confirmed(plan: str, question: str, *, yes: bool, as_json: bool) -> bool:
     """Shows the plan, and asks unless --yes was given. Only a person at a terminal can answer."""
     say(plan, stderr=as_json)
-    if yes or (sys.stdin.isatty() and typer.confirm(question, err=True)):
+    if yes or (sys.stdin.isatty() and typer.confirm(visible(question), err=True)):
         return True
     say("Nothing was changed. Give --yes to go ahead.", stderr=True)
     return False
