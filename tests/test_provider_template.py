@@ -42,7 +42,7 @@ def permitted(role, action, resource, key_policy=None, **context):
 
 def resources(call):
     given = call.parameters
-    if call.action in ("ssm:PutParameter", "ssm:DeleteParameters"):
+    if call.action in ("ssm:PutParameter", "ssm:DeleteParameters", "ssm:GetParameters"):
         return [HOME.arn("ssm", f"parameter{name}") for name in given.get("Names") or [given["Name"]]]
     if "family" in given:
         return [HOME.arn("ecs", f"task-definition/{given['family']}:1")]

@@ -64,6 +64,7 @@ def test_a_rollback_checks_nothing(account, stack):
 
     assert {call.action.partition(":")[0] for call in account.calls} == {"cloudformation", "ecs"}
     assert account.count("ecs:RegisterTaskDefinition") == 0
+    account.allow("exec", READ_ALL)
     assert account.receives(first) == {"DB": "one"}
 
 

@@ -174,11 +174,11 @@ def test_an_unchanged_definition_is_checked_again(account, stack):
 
 
 def test_without_analysis_the_live_proof_alone_decides(account, stack):
-    account.allow("exec", {**READ_ALL, "Action": "s3:GetObject"})
-
     stack.deploy(task(settings={"AnalyzePolicies": "false"}))
 
     assert account.count("iam:ListRolePolicies") == 0
+    account.fail("ssm:GetParameters", when=lambda call: call.as_role)
+    assert "AWS said" in stack.refused(task(image="web:2", settings={"AnalyzePolicies": "false"}))
 
 
 @pytest.mark.parametrize(
