@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks import deploys, functions, macro
+from benchmarks import accounts, deploys, functions, macro
 from benchmarks.simulator import KEY_ARN, PROVIDER_ROLE
 from pinned_secrets.log import logger
 from pinned_secrets_tools.demo.emulator import sealed_environment
@@ -17,6 +17,10 @@ BENCHMARKS = {
         deploys.latency,
         deploys.limits,
         deploys.crowd,
+        accounts.update,
+        accounts.deletion,
+        accounts.revocation,
+        accounts.scanning,
         macro.macro,
         functions.start,
         functions.memory,

@@ -20,7 +20,7 @@ LATENCY = 0.03
 _TIMEOUT = 900
 
 
-class _Stack:
+class Stack:
     """With a function of its own, and new parameters."""
 
     def __init__(self, aws: Simulator, secrets: int, family: str = "shop") -> None:
@@ -29,26 +29,37 @@ class _Stack:
             aws.put(name)
         self._aws, self._session, self._family = aws, aws.session(), family
         self._id, self._images = HOME.arn("cloudformation", f"stack/{family}/{uuid.uuid4()}"), itertools.count()
-        self._update: dict[str, object] = {}
+        self.revisions: list[str] = []
+        self._properties: list[dict[str, object]] = []
 
-    def deploy(self) -> float:
+    def deploy(self, **settings: object) -> float:
         """Each time with a new image. Returns the seconds that it took on the simulator's clock."""
         secrets = {f"SECRET_{number}": f"{name}:1" for number, name in enumerate(self.names)}
-        properties = task(secrets, image=f"web:{next(self._images)}", Family=self._family)
+        properties = task(secrets, image=f"web:{next(self._images)}", Family=self._family, settings=settings)
+        update = {}
+        if self.revisions:
+            update = self._event("Update", -1) | {"OldResourceProperties": self._properties[-1]}
+        seconds, revision = self._send(update | {"ResourceProperties": properties})
+        self.revisions.append(revision)
+        self._properties.append(properties)
+        return seconds
+
+    def delete(self, position: int = -1) -> float:
+        """Sends the Delete for one of its revisions."""
+        return self._send(self._event("Delete", position) | {"ResourceProperties": self._properties[position]})[0]
+
+    def _event(self, kind: str, position: int) -> dict[str, object]:
+        return {"RequestType": kind, "PhysicalResourceId": self.revisions[position]}
+
+    def _send(self, fields: dict[str, object]) -> tuple[float, str]:
         context, clock = SimpleNamespace(get_remaining_time_in_millis=lambda: _TIMEOUT * 1000), self._aws.clock
         with open_inbox() as inbox:
             start = clock.now()
-            event = create_event(self._id, properties, inbox.url) | self._update
-            handle(event, context, session=self._session, clock=clock)
+            handle(create_event(self._id, {}, inbox.url) | fields, context, session=self._session, clock=clock)
             seconds, reply = clock.now() - start, json.loads(inbox.replies["/"][0])
         if reply["Status"] != "SUCCESS":
             raise RuntimeError(reply["Reason"])
-        self._update = {
-            "RequestType": "Update",
-            "PhysicalResourceId": reply["PhysicalResourceId"],
-            "OldResourceProperties": properties,
-        }
-        return seconds
+        return seconds, reply["PhysicalResourceId"]
 
 
 def _floor(aws: Simulator) -> float:
@@ -59,18 +70,18 @@ def _floor(aws: Simulator) -> float:
 
 def calls() -> Iterator[Figure]:
     aws, count = Simulator(Clock()), 100
-    stack, reads = _Stack(aws, count), 2 * math.ceil(count / 10) + 5
+    stack, reads = Stack(aws, count), 4 * math.ceil(count / 10)
     for what, writes in ((f"First deploy of {count} secrets", count), ("Image-only deploy", 0)):
         aws.calls.clear()
         stack.deploy()
         others = f"{aws.calls['ssm:DescribeParameters']} metadata calls; {aws.calls.total()} calls in all"
         yield Figure(f"{what}: writes", aws.calls["ssm:PutParameter"], writes, "calls")
-        yield Figure(f"{what}: reads", aws.calls["ssm:GetParameters"], reads, "calls", others)
+        yield Figure(f"{what}: reads of values and markers", aws.calls["ssm:GetParameters"], reads, "calls", others)
 
 
 def latency() -> Iterator[Figure]:
     aws = Simulator(Clock(), latency=LATENCY)
-    stack, ssm = _Stack(aws, 100), aws.session().client("ssm")
+    stack, ssm = Stack(aws, 100), aws.session().client("ssm")
     stack.deploy()
 
     def one_by_one() -> None:
@@ -83,14 +94,14 @@ def latency() -> Iterator[Figure]:
 
 def limits() -> Iterator[Figure]:
     aws = Simulator(Clock(), latency=LATENCY, limited=True)
-    seconds = _Stack(aws, 100).deploy()
+    seconds = Stack(aws, 100).deploy()
     yield ratio("100 new secrets under the rate limits, against the floor", seconds, _floor(aws), 1.2)
 
 
 def crowd() -> Iterator[Figure]:
     aws = Simulator(FastClock(10), latency=LATENCY, limited=True)
-    stacks = [_Stack(aws, 20, f"shop{number}") for number in range(40)]
+    stacks = [Stack(aws, 20, f"shop{number}") for number in range(40)]
     with ThreadPoolExecutor(len(stacks)) as pool:
-        slowest = max(pool.map(_Stack.deploy, stacks))
+        slowest = max(pool.map(Stack.deploy, stacks))
     detail = f"All succeed. The floor is {_floor(aws):.0f} s; {aws.throttled:,} calls were throttled"
     yield Figure("40 stacks of 20 new secrets at once: the slowest", slowest, _TIMEOUT, "s", detail)
