@@ -46,6 +46,21 @@ def _service(name: str, secrets: int) -> Json:
     }
 
 
+def crowd(count: int) -> Json:
+    """That many definitions of one role, and that many policies of it."""
+    found: Json = {"Role": {"Type": "AWS::IAM::Role", "Properties": {"AssumeRolePolicyDocument": policy(ECS_TRUST)}}}
+    for number in range(count):
+        secure = [{"Name": "DB", "Value": f"{{{{resolve:ssm-secure:/prod/service-{number}/db:3}}}}"}]
+        task = {
+            "ExecutionRoleArn": {"Fn::GetAtt": ["Role", "Arn"]},
+            "ContainerDefinitions": [{"Name": "web", "Image": "web:1", "Environment": secure}],
+        }
+        rights = {"PolicyName": f"secrets-{number}", "Roles": [{"Ref": "Role"}], "PolicyDocument": policy(READ_ALL)}
+        found[f"Task{number}"] = {"Type": "AWS::ECS::TaskDefinition", "Properties": task}
+        found[f"Shared{number}"] = {"Type": "AWS::IAM::Policy", "Properties": rights}
+    return json.loads(json.dumps({"Resources": found}))
+
+
 def _alarm(service: str) -> Json:
     dimensions = [{"Name": "ServiceName", "Value": {"Fn::GetAtt": [service, "Name"]}}]
     metric = {"Namespace": "AWS/ECS", "MetricName": "CPUUtilization", "Dimensions": dimensions}
@@ -76,3 +91,8 @@ def macro() -> Iterator[Figure]:
     peaks = _peak_bytes(large), _peak_bytes(small)
     detail = f"{peaks[0] / 1e6:.1f} MB against {peaks[1] / 1e6:.1f} MB"
     yield Figure("Macro on 10 times the size: memory", peaks[0] / peaks[1], 12, detail=detail)
+    crowds = crowd(240), crowd(24)
+    what = "Macro on 240 definitions and 240 policies of one role, against 24 of each"
+    yield ratio(f"{what}: time", *medians(15, *(partial(timed, partial(run, each)) for each in crowds)), 12)
+    sizes = [len(json.dumps(run(each), separators=(",", ":"))) / 1e3 for each in crowds]
+    yield Figure(f"{what}: output", sizes[0] / sizes[1], 12, detail=f"{sizes[0]:.0f} KB against {sizes[1]:.0f} KB")

@@ -1,6 +1,7 @@
 import pytest
 
 from pinned_secrets import macro_function
+from tests.support.account import refusal
 from tests.support.macro import template_with
 
 
@@ -41,3 +42,16 @@ def test_a_failure_is_an_answer_and_never_an_exception(account, logs, fault, exp
     assert reply["status"] == "failure"
     assert expected in reply["errorMessage"]
     assert "canary" not in f"{reply} {logs()}"
+
+
+def test_metadata_that_doesnt_come_in_time_leaves_the_version_to_the_resource(account):
+    account.put("/shop/db", "one")
+    account.fail("ssm:DescribeParameters", refusal("ThrottlingException"))
+    start = account.clock.now()
+
+    reply = invoke(account, "{{resolve:ssm-secure:/shop/db}}")
+
+    properties = reply["fragment"]["Resources"]["TaskPinned"]["Properties"]
+    assert properties["ContainerDefinitions"][0]["Secrets"][0]["ValueFrom"] == "/shop/db"
+    assert properties["PinnedSecrets"]["Deploy"] == "r1"
+    assert account.clock.now() - start <= 8

@@ -12,7 +12,7 @@ from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Refusal
 from pinned_secrets.reference import Current, Location, Parameter
 
-_LOOKUP_SECONDS = 90
+_LOOKUP_SECONDS = 8
 
 
 def handle(
@@ -26,7 +26,11 @@ def handle(
         from pinned_secrets.aws.session import Aws, default_session
 
         aws = Aws(session or default_session(), event["region"], clock or Clock()).within(_LOOKUP_SECONDS)
-        return ssm.current_versions(aws, parameters)
+        try:
+            return ssm.current_versions(aws, parameters)
+        except OutOfTime:
+            logger().warning("Left the versions to the resource: no metadata in time", request_id=event["requestId"])
+            raise TimeoutError from None
 
     reply = {"requestId": event.get("requestId"), "status": "failure", "fragment": event.get("fragment")}
     try:
@@ -35,7 +39,7 @@ def handle(
         home = Location.in_region(event["region"], event["accountId"])
         request = Request(event["fragment"], home, event.get("templateParameterValues") or {}, event["requestId"])
         return {**reply, "status": "success", "fragment": expand(request, provider, lookup)}
-    except (Refusal, AwsError, OutOfTime) as error:
+    except (Refusal, AwsError) as error:
         logger().warning("Refused a template", request_id=event.get("requestId"), reason=str(error))
         return {**reply, "errorMessage": str(error)}
     except Exception as error:

@@ -27,6 +27,7 @@ Resources:
           - IsProd
           - {Ref: ProdPolicy}
           - {Ref: 'AWS::NoValue'}
+        Unordered: [RunsTask]
     DependsOn: [Policy, RolePinnedSecrets]
   SecondPinned:
     Type: Custom::PinnedTaskDefinition

@@ -28,8 +28,9 @@ Resources:
         KeepRevisions: 3
         AnalyzePolicies: false
         Policies: [6a50cc70bf56a480]
+        Writers: ['bc8f18a733af13ca']
         Deploy: REQUEST_ID
-    DependsOn: [Role, Own]
+    DependsOn: [Own, Role]
   Role:
     Type: AWS::IAM::Role
     Properties:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from pinned_secrets import messages
+from pinned_secrets.macro import _mistakes
 from pinned_secrets.macro.branches import (
     NO_VALUE,
     Place,
@@ -40,14 +41,15 @@ class Rewriter:
         """Whether it met an `ssm-secure` reference or a versioned parameter."""
         self._id, self._settings, self._scope = logical_id, settings, scope
         self._values: set[Path] = set()
+        self._untaken: list[Any] = []
 
     def rewrite(self, properties: Object, place: Place) -> Object:
         rewritten = dict(properties)
         if "ContainerDefinitions" in properties:
             at = place.at("ContainerDefinitions")
             rewritten["ContainerDefinitions"] = map_objects(properties["ContainerDefinitions"], at, self._container)
-        self._refuse_elsewhere(properties, place.path, self._id)
-        return rewritten
+        self._refuse_elsewhere(properties, place, self._id)
+        return _defused(rewritten, self._untaken) if self._untaken else rewritten
 
     def _container(self, container: Object, place: Place) -> Object:
         name = self._label(container.get("Name"))
@@ -55,6 +57,8 @@ class Rewriter:
         changed = dict(container)
 
         def variable(item: Object, at: Place) -> Any:
+            if "ValueFrom" in item:
+                return self._value_from_in_environment(name, item, at)
             if _plain(item.get("Value", "")):
                 return item
             return self._move(
@@ -73,6 +77,14 @@ class Rewriter:
         changed = self._with_secrets(changed, "Secrets", place, name, moved)
         self._refuse_clashes(changed, place, name)
         return {key: value for key, value in changed.items() if key != "Environment" or value or not moved}
+
+    def _value_from_in_environment(self, container: str, item: Object, place: Place) -> Object:
+        written = item["ValueFrom"]
+        self.needs_pinning |= "ssm-secure" in str(item) or _mistakes.looks_versioned(self._label(written))
+        where = f"{self._id}/{container}/{self._label(item.get('Name'))}"
+        self._values.add(place.path)
+        self._refuse(where, _mistakes.VALUE_FROM_IN_ENVIRONMENT, place.at("ValueFrom"))
+        return {"Name": item.get("Name"), "ValueFrom": ""}
 
     def _logging(self, container: str, configuration: Object, place: Place) -> Object:
         moved: list[tuple[Object, Place]] = []
@@ -104,12 +116,15 @@ class Rewriter:
             if choice := as_if(node):
                 return fork(choice[0], *(written(choice[n], at.branch(choice[0], n == 1)) for n in (1, 2)))
             try:
+                if _mistakes.is_unquoted(node):
+                    raise Invalid(_mistakes.UNQUOTED)
                 kinds = kinds_in(node, self._scope)
                 self.needs_pinning |= Kind.SSM_SECURE in kinds
                 return derived(split(node, at.guards, self._scope), at) if kinds else keep(node)
             except Invalid as error:
                 self.needs_pinning |= "ssm-secure" in str(node)
-                self.problems.append(Problem(f"{self._id}/{container}/{self._label(name)}", str(error), at.path))
+                if not self._refuse(f"{self._id}/{container}/{self._label(name)}", str(error), at):
+                    moved.append(({"Name": name, "ValueFrom": ""}, at))  # The resource refuses it, if it is ever taken.
                 return NO_VALUE
 
         def derived(node: Any, at: Place) -> Any:
@@ -124,14 +139,18 @@ class Rewriter:
 
     def _may_hold_reference(self, value: Any) -> bool:
         try:
-            return bool(kinds_in(value, self._scope))
+            unquoted = any(_mistakes.is_unquoted(leaf) for leaf, _ in leaves(value, Place()))
+            return unquoted or bool(kinds_in(value, self._scope))
         except Invalid:
             return True
 
     def _entry(self, value: Secure, place: Place, container: str, name: Any) -> Object:
         def part(reference: Reference, entry: Object) -> Object:
             entry.update(ValueFrom=rebuild(reference.body), Type=reference.kind.value)
-            self._note(container, name, place, reference.kind, reference.body, entry, pin=True)
+            use = self._note(container, name, place, reference.kind, reference.body, entry, pin=True)
+            if self._settings.unchecked and self._scope.text(name) in self._settings.unchecked:
+                use.pinned = False
+                self._refuse_use(use, _mistakes.UNCHECKED_REFERENCE)
             return entry
 
         if len(value.parts) == 1 and isinstance(value.parts[0], Reference):
@@ -154,14 +173,20 @@ class Rewriter:
 
     def _existing(self, container: str, item: Object, place: Place) -> Any:
         name = self._scope.text(item.get("Name"))
-        # The resource applies Exclude to a name that isn't known yet.
+        # The resource applies Exclude and Unchecked to a name that isn't known yet.
         pin = self._settings.pin_all and (name is None or self._settings.pins(name))
+        unchecked = name in self._settings.unchecked
 
         def branch(value_from: Any, at: Place) -> Object:
-            entry = {**item, "ValueFrom": value_from}
-            use = self._note(container, item.get("Name"), at, None, flatten(value_from, self._scope), entry, pin=pin)
-            self.needs_pinning |= isinstance(use.source, Parameter) and bool(use.source.selector)
-            use.exact &= name is not None or not self._settings.exclude
+            entry, text = {**item, "ValueFrom": value_from}, flatten(value_from, self._scope)
+            use = self._note(container, item.get("Name"), at, None, text, entry, pin=pin, unchecked=unchecked)
+            selected = isinstance(use.source, Parameter) and bool(use.source.selector)
+            self.needs_pinning |= selected
+            use.exact &= name is not None or not (self._settings.exclude or self._settings.unchecked)
+            if unchecked:
+                use.pinned = False
+            if unchecked and selected:
+                self._refuse_use(use, _mistakes.UNCHECKED_VERSION)
             return entry
 
         return map_leaves(item["ValueFrom"], place.at("ValueFrom"), branch) if "ValueFrom" in item else item
@@ -173,15 +198,38 @@ class Rewriter:
             self._note(container, "RepositoryCredentials", at, Kind.SECRETS_MANAGER, text, {}, pin=False)
 
     def _note(
-        self, container: str, name: Any, place: Place, kind: Kind | None, text: Text, entry: Object, *, pin: bool
+        self,
+        container: str,
+        name: Any,
+        place: Place,
+        kind: Kind | None,
+        text: Text,
+        entry: Object,
+        *,
+        pin: bool,
+        unchecked: bool = False,
     ) -> Use:
-        use = Use(self._id, container, self._label(name), place, self._scope.holds(place.guards), kind, text, entry)
+        taken = self._scope.holds(place.guards)
+        use = Use(self._id, container, self._label(name), place, taken, kind, text, entry, unchecked=unchecked)
         self.uses.append(use)
         try:
             use.identify(self._scope, pin=pin)
         except Invalid as error:
-            self.problems.append(use.problem(str(error)))
+            use.pinned, use.source = pin, None
+            if not unchecked:
+                self._refuse_use(use, str(error))
         return use
+
+    def _refuse_use(self, use: Use, message: str) -> None:
+        if use.taken is not False:
+            self.problems.append(use.problem(message))
+
+    def _refuse(self, where: str, message: str, place: Place) -> bool:
+        """Returns whether it did: nothing is refused in a branch that this deploy doesn't take."""
+        refused = self._scope.holds(place.guards) is not False
+        if refused:
+            self.problems.append(Problem(where, message, place.path))
+        return refused
 
     def _refuse_clashes(self, container: Object, place: Place, label: str) -> None:
         def names(key: str) -> list[str]:
@@ -194,26 +242,29 @@ class Rewriter:
         ):
             self.problems.append(Problem(f"{self._id}/{label}/{name}", message, place.path))
 
-    def _refuse_elsewhere(self, node: Any, path: Path, where: str) -> None:
+    def _refuse_elsewhere(self, node: Any, place: Place, where: str) -> None:
         """Refuses the references that are left, which a custom resource would get as literal text."""
-        if _plain(node) or path in self._values:
+        if _plain(node) or place.path in self._values:
             return
         if isinstance(node, dict) and all(map(_plain, node.values())) and not call(node)[0]:
             return
-        if isinstance(node, list):
+        if choice := as_if(node):
+            self._refuse_elsewhere(choice[1], place.branch(choice[0], True), where)
+            self._refuse_elsewhere(choice[2], place.branch(choice[0], False), where)
+        elif _mistakes.is_unquoted(node):
+            self.needs_pinning |= "ssm-secure" in str(node)
+            self._refuse(where, _mistakes.UNQUOTED, place)
+        elif isinstance(node, list):
             for index, item in enumerate(node):
-                self._refuse_elsewhere(item, (*path, index), where)
+                self._refuse_elsewhere(item, place.at(index), where)
         elif isinstance(node, dict) and call(node)[0] in ("", "Fn::If"):
             inner = f"{where}/{self._label(node['Name'])}" if "Name" in node else where
             for key, value in node.items():
-                self._refuse_elsewhere(value, (*path, key), inner)
+                self._refuse_elsewhere(value, place.at(key), inner)
         elif kinds := kinds_in(node, self._scope):
             self.needs_pinning |= Kind.SSM_SECURE in kinds
-            message = (
-                "ECS takes no secret here, only in Environment and in a log driver's Options. "
-                "Put the reference in an environment variable, and read that in the container."
-            )
-            self.problems.append(Problem(where, message, path))
+            if not self._refuse(where, _mistakes.misplaced(place.path), place):
+                self._untaken.append(node)
 
     def _label(self, name: Any) -> str:
         return (
@@ -221,6 +272,17 @@ class Rewriter:
             if isinstance(name, str)
             else self._scope.text(name) or sketch(flatten(name, self._scope), self._scope)[0]
         )
+
+
+def _defused(node: Any, references: list[Any]) -> Any:
+    """Puts a map in place of each, which the resource refuses if a later deploy takes that branch without the macro."""
+    if node in references:
+        return {"MisplacedReference": "true"}
+    if isinstance(node, dict):
+        changed: Any = {key: _defused(value, references) for key, value in node.items()}
+    else:
+        changed = [_defused(item, references) for item in node] if isinstance(node, list) else node
+    return node if changed == node else changed  # A use still writes to its entry, so that must stay the same object.
 
 
 def _plain(node: Any) -> bool:

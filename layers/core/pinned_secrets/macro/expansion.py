@@ -76,10 +76,10 @@ def _plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
     takeover = Takeover(template, scope, provider)
     for definition in ours:
         takeover.prepare_roles(definition)
-    uses = [use for definition in ours for use in definition.uses if not takeover.writer_of(use)]
+    uses = [use for definition in ours for use in definition.uses if use.pinned and not takeover.writer_of(use)]
     failing = bool(problems or takeover.problems)
     problems += pin_versions(uses, lookup, may_be_made_by_stack=takeover.may_be_made_by_stack, failing=failing)
-    converted = {definition.logical_id: takeover.convert(definition, request.request_id) for definition in ours}
+    converted = {each.logical_id: takeover.convert(each, request.request_id, ours) for each in ours}
 
     output = {**template, "Resources": {**template["Resources"], **takeover.resources, **converted}}
     if scope.added_conditions and (used := referenced(converted, by="Fn::If") & scope.added_conditions.keys()):

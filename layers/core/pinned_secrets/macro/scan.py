@@ -27,6 +27,10 @@ _REFERENCE = re.compile(r"\{\{resolve:(ssm-secure|secretsmanager):([^{}]*)\}\}")
 _OPENING = re.compile(r"\{\s*resolve\s*:\s*(ssm-secure|secretsmanager)", re.IGNORECASE | re.ASCII)
 _UNFINISHED_OPENING = re.compile(r"\{[\s\w-]{0,12}(:[\s\w-]{0,16})?\Z")
 _LONGEST_OPENING = 30
+_HIDDEN = (
+    "the macro can't move a reference out of a parameter's value, a list or this function. "
+    "Write it in a string, Fn::Sub, Fn::Join, Fn::If or Fn::FindInMap."
+)
 _NONE: frozenset[Kind] = frozenset()
 
 
@@ -59,20 +63,24 @@ def kinds_in(node: Any, scope: Scope) -> frozenset[Kind]:
 def split(node: Any, guards: Guards, scope: Scope) -> Any:
     """The expression as a tree of `Fn::If` whose leaves are `Secure`, or `Text` without references."""
     text = flatten(node, scope)
-    if _hidden(text, scope):
-        raise Invalid(
-            "the macro can't move a reference out of a parameter's value, a list or this function. "
-            "Write it in a string, Fn::Sub, Fn::Join, Fn::If or Fn::FindInMap."
-        )
     forks = iter(range(MAX_BRANCHES - 1))
 
     def branch(outcomes: dict[str, bool]) -> Any:
         settled = settle(text, outcomes)
-        if not _kinds_in_text(settled):
+        hidden = _hidden(settled, scope)
+        if not hidden and not _kinds_in_text(settled):
             return settled
-        condition = next(_deciding_conditions(settled), None)
+        hiding = (each.condition for each in settled if isinstance(each, Choice) and _hidden((each,), scope))
+        condition = next(hiding if hidden else _deciding_conditions(settled), None)
         if condition is None:
-            return _parse(settled)
+            try:
+                if hidden:
+                    raise Invalid(_HIDDEN)
+                return _parse(settled)
+            except Invalid:
+                if scope.holds(tuple(outcomes.items())) is not False:
+                    raise
+                return Secure((Reference(Kind.SSM_SECURE, ()),))  # The resource refuses it, if it is ever taken.
         if next(forks, None) is None:
             raise Invalid(TOO_MANY_BRANCHES)
         return {"Fn::If": [condition, branch({**outcomes, condition: True}), branch({**outcomes, condition: False})]}

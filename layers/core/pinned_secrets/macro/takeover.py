@@ -1,11 +1,14 @@
 """Turning native task definitions into the custom resource, with their roles prepared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pinned_secrets.macro._schedule import Rights, Schedule, schedules
+from pinned_secrets.macro._waiting import Order
+from pinned_secrets.macro._writers import Writers
 from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.definitions import Definition
-from pinned_secrets.macro.ordering import Graph, fingerprint
 from pinned_secrets.macro.rename import depends_on
 from pinned_secrets.macro.roles import Roles, grant_id, prepare
 from pinned_secrets.macro.scope import Scope
@@ -13,7 +16,7 @@ from pinned_secrets.macro.uses import Use
 from pinned_secrets.names import MACRO, RESOURCE_TYPE
 from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Invalid, Problem
-from pinned_secrets.reference import Parameter, rooted
+from pinned_secrets.reference import rooted
 
 SERVICE_TIMEOUT = 960
 """The function's 900 seconds, and a minute for the event to reach it."""
@@ -46,19 +49,20 @@ class Takeover:
         self.problems: list[Problem] = []
         self._used_ids = {*written, *scope.parameters}
         self._scope, self._provider = scope, provider
-        self._roles, self._graph = Roles(dict(self.resources), scope), Graph(self.resources)
+        self._roles, self._writers = Roles(dict(self.resources), scope), Writers(template, scope)
+        self._order = Order(self.resources, scope)
         self._prepared: set[str] = set()
-        self._parameters = parameters_made(template, scope)
+        self._rights: dict[str, Rights] = {}
+        self._schedules: dict[str, Schedule] = {}
 
     def writer_of(self, use: Use) -> str | None:
-        """The resource in this template that is the use's parameter, so that its version isn't known yet."""
-        local = isinstance(use.source, Parameter) and use.source.home.region == self._scope.home.region
-        return self._parameters.get(use.source.name) if local and use.source else None
+        """A resource in this template that may write the use's source, so that its version isn't known yet."""
+        written = self._writers.of(use)
+        return (written.certain or written.possible or written.upstream)[0] if written else None
 
     def may_be_made_by_stack(self, use: Use) -> bool:
-        """Only a custom resource or a nested stack can create a SecureString in a deploy."""
-        kinds = (str(self.resources[name].get("Type")) for name in self._graph.upstream(use.definition))
-        return any(kind.startswith(("Custom::", "AWS::CloudFormation::", "AWS::Serverless::App")) for kind in kinds)
+        """Whether the definition depends on a custom resource or a nested stack, which could create the source."""
+        return bool(self._writers.of(use).upstream)
 
     def prepare_roles(self, definition: Definition) -> None:
         if not (definition.settings.edit_role and self._provider.edit_roles):
@@ -75,32 +79,41 @@ class Takeover:
                 message = f"{error} Or set EditRole: false, and add what `pinned-secrets onboard` prints."
                 self.problems.append(Problem(role, message, ("Resources", role, "Properties")))
 
-    def convert(self, definition: Definition, request_id: str) -> dict[str, Any]:
+    def convert(self, definition: Definition, request_id: str, among: Sequence[Definition] = ()) -> dict[str, Any]:
+        """`among` is all the definitions that will be converted. They are put in order together."""
         name = definition.logical_id
         self._claim(definition.new_id, name)
-        roles, policies = self._roles.in_template(definition.role), self._roles.policies(definition.role)
-        grants = [grant_id(role) for role in roles if role in self._prepared and grant_id(role) in self.resources]
-        writers = sorted({writer for use in definition.uses if (writer := self.writer_of(use))})
-        unprepared = [role for role in roles if grant_id(role) not in grants]
-        plain, conditional = self._graph.order(name, [*unprepared, *policies, *grants, *writers])
-        at_deploy = any(use.pinned and not use.version and use.taken is not False for use in definition.uses)
-        extras = {
-            "LogicalId": name,
-            **definition.settings.for_resource(),
-            "Policies": fingerprint(roles + policies, self.resources, self._scope) if roles or policies else None,
-            "After": conditional or None,
-            "Deploy": request_id if at_deploy else None,
-        }
+        if name not in self._schedules:
+            definitions = list(among or [definition])
+            self._schedules |= schedules(
+                definitions,
+                rights={each.logical_id: self._rights_of(each.role) for each in definitions},
+                writers=self._writers,
+                order=self._order,
+                resources=self.resources,
+                scope=self._scope,
+                request_id=request_id,
+            )
+        schedule = self._schedules[name]
+        self.problems += schedule.problems
         resource = {**self.resources[name], "Type": RESOURCE_TYPE}
-        if new := [other for other in plain if other not in depends_on(resource)]:
+        if new := [other for other in schedule.depends_on if other not in depends_on(resource)]:
             resource["DependsOn"] = depends_on(resource) + new
         resource["Properties"] = {
             "ServiceToken": self._provider.service_token,
             "ServiceTimeout": SERVICE_TIMEOUT,
             **definition.properties,
-            MACRO: {key: value for key, value in extras.items() if value is not None},
+            MACRO: {"LogicalId": name, **definition.settings.for_resource(), **schedule.extras},
         }
         return resource
+
+    def _rights_of(self, role: Any) -> Rights:
+        if repr(role) not in self._rights:
+            roles, policies = self._roles.in_template(role), self._roles.policies(role)
+            grants = [grant_id(each) for each in roles if each in self._prepared and grant_id(each) in self.resources]
+            unprepared = [each for each in roles if grant_id(each) not in grants]
+            self._rights[repr(role)] = Rights((*roles, *policies), (*unprepared, *policies, *grants))
+        return self._rights[repr(role)]
 
     def _claim(self, logical_id: str, for_resource: str) -> bool:
         if logical_id in self._used_ids:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pinned_secrets.macro._naming import THROUGH_SSM
 from pinned_secrets.macro.branches import Place
 from pinned_secrets.macro.scope import Scope
 from pinned_secrets.macro.text import Text, atoms, sketch
@@ -29,6 +30,8 @@ class Use:
     pinned: bool = False
     version: str = ""
     """Empty for a pinned use whose version is known only at deploy time."""
+    unchecked: bool = False
+    """Whether the setting `Unchecked` names it, so that it stays as it is written."""
 
     def problem(self, message: str) -> Problem:
         return Problem(f"{self.definition}/{self.container}/{self.variable}", message, self.place.path)
@@ -43,12 +46,19 @@ class Use:
             if self._wrong_as_written() or (self.exact and self.taken):
                 raise
             return
+        if self.kind is Kind.SSM_SECURE and self.source.name.startswith(THROUGH_SSM):
+            raise Invalid(
+                f"ssm-secure can't read a Secrets Manager secret through {THROUGH_SSM}. "
+                "Write {{resolve:secretsmanager:secret-id}}, or put the secret's ARN in Secrets."
+            )
         self.version = self.source.version
         selected = isinstance(self.source, Parameter) and bool(self.source.selector)
         floats = isinstance(self.source, Parameter) and not self.source.pinnable and self.kind is None
         self.pinned = selected or (pin and not floats)
 
     def _wrong_as_written(self) -> bool:
+        if self.taken is None and self.kind is not Kind.SSM_SECURE:
+            return False  # It may be a placeholder, in a branch that is never taken. The resource will see.
         if all(isinstance(piece, str) for piece in self.text):
             return "{{resolve:" not in "".join(map(str, self.text))
         if self.kind is not Kind.SSM_SECURE:

@@ -9,7 +9,7 @@ from pinned_secrets.problems import Problem
 from pinned_secrets.reference import Current, Kind, Parameter
 
 Lookup = Callable[[Collection[Parameter]], Mapping[str, Current]]
-"""Gives the current version of each parameter that exists, by its ARN."""
+"""Gives the current version of each parameter that exists, by its ARN. It raises `TimeoutError` if it is late."""
 
 
 def pin_versions(
@@ -23,7 +23,10 @@ def pin_versions(
     ]
     if not failing and all(source.selector for _, source in known):
         return []
-    found = lookup({source.at("") for _, source in known}) if known else {}
+    try:
+        found = lookup({source.at("") for _, source in known}) if known else {}
+    except TimeoutError:
+        return []
     problems, for_the_resource = [], []
     for use, source in known:
         current = found.get(source.arn)

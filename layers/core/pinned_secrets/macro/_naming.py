@@ -1,0 +1,121 @@
+"""Comparing the names of parameters and secrets before the deploy, when parts of them aren't known yet."""
+
+import re
+from typing import NamedTuple
+
+from pinned_secrets.reference import Location
+
+SSM, SECRETS_MANAGER = "ssm", "secretsmanager"
+THROUGH_SSM = "/aws/reference/secretsmanager/"
+RANDOM_SUFFIX = "-??????"
+"""Stands for the end of a secret's complete ARN."""
+
+# An unknown part of a name is one character from Unicode's private planes. The same part gets the same character.
+STACK_NAME = "\U000f0000"
+ANYTHING = "\U000f0001"
+_FIRST_FREE, _FREE = 0xF0002, 0x1FFFE
+_UNKNOWN = re.compile("[\U000f0000-\U0010ffff]")
+_WORD = re.compile(r"[\w/+.@!?:<>\U000f0000-\U0010ffff-]+", re.ASCII)
+_MAYBE_SUFFIX = re.compile("-([A-Za-z0-9]{6}|[\U000f0000-\U0010ffff])\\Z")
+
+
+class Unknowns:
+    """Hands out the character for each unknown part."""
+
+    def __init__(self) -> None:
+        self._characters: dict[str, str] = {}
+
+    def of(self, part: object) -> str:
+        return self._characters.setdefault(repr(part), chr(_FIRST_FREE + len(self._characters) % _FREE))
+
+
+class Name(NamedTuple):
+    """A name without its ARN, leading slash, version or JSON key."""
+
+    service: str
+    """Empty if it could be either."""
+    text: str
+    sure: bool = True
+    """If not, this is only one way to read what was written."""
+
+
+def names_in(text: str, service: str, home: Location) -> tuple[Name, ...]:
+    """What a name or an ARN can mean in the stack's own account. `service` is the one that a bare name belongs to."""
+    fields = text.split(":")
+    if fields[0] != "arn":
+        return (_bare(fields[0], service),)
+    match fields:
+        case [_, _, "ssm", region, account, resource, *_] if resource.startswith("parameter"):
+            local = may_match(region, home.region) and may_match(account, home.account or account)
+            return (_bare(resource.removeprefix("parameter"), SSM),) if local else ()
+        case [_, _, "secretsmanager", region, account, "secret", name, *_]:
+            # In another region it may be a replica. In another account, a schedule here can still rotate it.
+            sure = may_match(region, home.region) and may_match(account, home.account or account)
+            if name.endswith(RANDOM_SUFFIX):
+                return (Name(SECRETS_MANAGER, name.removesuffix(RANDOM_SUFFIX).lstrip("/"), sure),)
+            whole = Name(SECRETS_MANAGER, name.lstrip("/"), sure)
+            short = _MAYBE_SUFFIX.sub("", whole.text)
+            return (whole,) if short == whole.text else (whole, Name(SECRETS_MANAGER, short, sure=False))
+    return (Name("", ANYTHING, sure=False),) if _UNKNOWN.search(text) else ()
+
+
+def _bare(name: str, service: str) -> Name:
+    if name.startswith(THROUGH_SSM):
+        return Name(SECRETS_MANAGER, name.removeprefix(THROUGH_SSM).lstrip("/"))
+    return Name(service, name.lstrip("/"))
+
+
+def words(text: str) -> list[str]:
+    """The parts of a longer text, such as JSON or a command, that could be names."""
+    return _WORD.findall(text)
+
+
+def may_be_arn(text: str) -> bool:
+    return bool(_UNKNOWN.match(text)) and not text.startswith(STACK_NAME)
+
+
+def is_vague(text: str) -> bool:
+    """Whether nothing is known of it but punctuation."""
+    return not any(character.isalnum() for character in text)
+
+
+def ends(text: str) -> tuple[str, str]:
+    """What is known of its start and of its end."""
+    known = _UNKNOWN.split(text)
+    return known[0], known[-1]
+
+
+def may_match(one: str, other: str) -> bool:
+    """Whether some values of the unknown parts could make them equal."""
+    if ANYTHING not in one:
+        start = _shared(one, other)
+        one, other = one[start:], other[start:]
+        end = _shared(one[::-1], other[::-1])
+        one, other = one[: len(one) - end], other[: len(other) - end]
+    if set(_UNKNOWN.findall(one + other)) <= {STACK_NAME} and one.count("/") != other.count("/"):
+        return False
+    first, second = sorted((_UNKNOWN.split(one), _UNKNOWN.split(other)), key=len)
+    if len(second) == 1:
+        return first == second
+    if len(first) == 1:
+        return _fits(first[0], second)
+    heads_agree = first[0].startswith(second[0]) or second[0].startswith(first[0])
+    return heads_agree and (first[-1].endswith(second[-1]) or second[-1].endswith(first[-1]))
+
+
+def _fits(text: str, known: list[str]) -> bool:
+    """Whether the text is those parts, in order, with anything between them."""
+    if not text.startswith(known[0]):
+        return False
+    rest = text.removeprefix(known[0])
+    for part in known[1:-1]:
+        if part not in rest:
+            return False
+        rest = rest[rest.index(part) + len(part) :]
+    return rest.endswith(known[-1])
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters they start with in common."""
+    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

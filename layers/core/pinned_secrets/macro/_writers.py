@@ -1,0 +1,232 @@
+"""What in a template writes the parameter or secret that a use reads: `Writers(template, scope).of(use)`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pinned_secrets.macro import _naming
+from pinned_secrets.macro._naming import SECRETS_MANAGER, SSM, Name
+from pinned_secrets.macro.branches import call, section
+from pinned_secrets.macro.ordering import Graph
+from pinned_secrets.macro.rename import referenced
+from pinned_secrets.macro.scope import Scope
+from pinned_secrets.macro.text import Choice, Opaque, Text, flatten, rebuild
+from pinned_secrets.macro.uses import Use
+from pinned_secrets.names import RESOURCE_TYPE
+from pinned_secrets.problems import Invalid
+from pinned_secrets.reference import Kind
+
+
+class _Writes(NamedTuple):
+    """How a resource type writes a parameter or a secret."""
+
+    service: str
+    named_by: str
+    """The property with the name. Without it, AWS makes a name up."""
+    given_by: tuple[str, ...]
+    """`Ref`, or the attributes, that give the name or ARN."""
+    creates: bool = True
+    rotates: bool = False
+
+
+_MANAGED = _Writes(SECRETS_MANAGER, "", ("MasterUserSecret.SecretArn",), rotates=True)
+_TYPES = {
+    "AWS::SSM::Parameter": _Writes(SSM, "Name", ("Ref", "Arn")),
+    "AWS::SecretsManager::Secret": _Writes(SECRETS_MANAGER, "Name", ("Ref", "Id")),
+    "AWS::SecretsManager::SecretTargetAttachment": _Writes(SECRETS_MANAGER, "SecretId", ("Ref", "Id"), creates=False),
+    "AWS::SecretsManager::RotationSchedule": _Writes(
+        SECRETS_MANAGER, "SecretId", ("Ref",), creates=False, rotates=True
+    ),
+    "AWS::RDS::DBInstance": _MANAGED,
+    "AWS::RDS::DBCluster": _MANAGED,
+    "AWS::Redshift::Cluster": _MANAGED._replace(given_by=("MasterPasswordSecretArn",)),
+}
+_RUNS_ANYTHING = (
+    "Custom::",
+    "AWS::CloudFormation::CustomResource",
+    "AWS::CloudFormation::Stack",
+    "AWS::Serverless::App",
+)
+_DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:[^{}]*\}\}")
+
+
+@dataclass(frozen=True)
+class Written:
+    """The logical ids of the resources that write one source. It is false if there are none."""
+
+    certain: tuple[str, ...] = ()
+    """They write it in this deploy, unless a condition that isn't known yet leaves them out."""
+    possible: tuple[str, ...] = ()
+    """Their name might be the same, their condition is false, or they run the user's code and name the source."""
+    upstream: tuple[str, ...] = ()
+    """The custom resources and nested stacks that the definition depends on. They could write anything."""
+    creators: tuple[str, ...] = ()
+    """Those of `certain` that create it, so that it needn't exist yet."""
+    rotators: tuple[str, ...] = ()
+    """Those that make it rotate, whatever their condition."""
+
+    def __bool__(self) -> bool:
+        return bool(self.certain or self.possible or self.upstream)
+
+
+class _Target(NamedTuple):
+    """A name that a resource writes or, without `writes`, only mentions."""
+
+    resource: str
+    name: Name
+    writes: _Writes | None
+    tail: str
+
+
+class _Wanted(NamedTuple):
+    """What a use reads."""
+
+    names: tuple[Name, ...]
+    kind: Kind | None
+    derived: bool
+    """Whether a resource of this template gives part of the name. If not, it can't be a name that AWS made up."""
+
+
+class Writers:
+    """Matches each use with the template's resources, however each of them spells the name."""
+
+    def __init__(self, template: dict[str, Any], scope: Scope) -> None:
+        self._resources = {
+            name: each for name, each in section(template, "Resources").items() if isinstance(each, dict)
+        }
+        self._scope, self._graph, self._unknowns = scope, Graph(self._resources), _naming.Unknowns()
+        types = {name: str(resource.get("Type")) for name, resource in self._resources.items()}
+        self._writes = {name: _TYPES[kind] for name, kind in types.items() if kind in _TYPES}
+        self._free = {name for name, kind in types.items() if kind.startswith(_RUNS_ANYTHING) and kind != RESOURCE_TYPE}
+        self._spelt: dict[str, str] = {}
+        self._found: dict[_Wanted, Written] = {}
+        self._upstream: dict[str, tuple[str, ...]] = {}
+
+    def of(self, use: Use) -> Written:
+        if not (self._writes or self._free):
+            return Written()
+        text = self._spell(use.text)
+        if use.kind is Kind.SECRETS_MANAGER:
+            service = SECRETS_MANAGER
+        else:
+            service = "" if use.kind is None and _naming.may_be_arn(text) else SSM
+        derived = any(name in self._resources for name in referenced(rebuild(use.text)))
+        key = _Wanted(_naming.names_in(text, service, self._scope.home), use.kind, derived)
+        if key not in self._found:
+            self._found[key] = self._find(key)
+        if use.definition not in self._upstream:
+            before = self._free and self._free & self._graph.upstream(use.definition)
+            self._upstream[use.definition] = tuple(sorted(before))
+        return replace(self._found[key], upstream=self._upstream[use.definition])
+
+    def _find(self, wanted: _Wanted) -> Written:
+        same: dict[str, _Writes] = {}
+        similar: set[str] = set()
+        for name in wanted.names:
+            for target in self._candidates(name):
+                if target.writes and target.name.text == name.text and target.name.sure and name.sure:
+                    same[target.resource] = target.writes
+                elif self._might_write(target, name, wanted):
+                    similar.add(target.resource)
+        certain = sorted(each for each in same if self._exists(each) is not False)
+        return Written(
+            certain=tuple(certain),
+            possible=tuple(sorted(similar.union(same).difference(certain))),
+            creators=tuple(each for each in certain if same[each].creates),
+            rotators=tuple(each for each in sorted(same) if same[each].rotates),
+        )
+
+    def _candidates(self, name: Name) -> list[_Target]:
+        tail = _naming.ends(name.text)[1]
+        return [
+            target
+            for target in self._targets
+            if (tail.endswith(target.tail) or target.tail.endswith(tail))
+            and (name.service == target.name.service or not (name.service and target.name.service))
+        ]
+
+    def _might_write(self, target: _Target, name: Name, wanted: _Wanted) -> bool:
+        if target.name.text.startswith("<") and not wanted.derived:
+            return False
+        resource = self._resources[target.resource]
+        plain = section(resource, "Properties").get("Type") in ("String", "StringList")
+        if wanted.kind is Kind.SSM_SECURE and plain and resource["Type"] == "AWS::SSM::Parameter":
+            return False
+        if not target.writes and (_naming.is_vague(name.text) or _naming.is_vague(target.name.text)):
+            return name.text == target.name.text
+        return _naming.may_match(name.text, target.name.text)
+
+    def _exists(self, resource: str) -> bool | None:
+        condition = self._resources[resource].get("Condition")
+        return self._scope.condition(condition) if isinstance(condition, str) else True
+
+    @cached_property
+    def _targets(self) -> list[_Target]:
+        written = [(each, self._name_of(each), writes) for each, writes in self._writes.items()]
+        mentioned = [(each, word, None) for each in self._free for word in set(self._mentions(each))]
+        return [
+            _Target(resource, name, writes, _naming.ends(name.text)[1])
+            for resource, text, writes in (*written, *mentioned)
+            for name in _naming.names_in(text, writes.service if writes else "", self._scope.home)
+        ]
+
+    def _mentions(self, resource: str) -> Iterator[str]:
+        """Each word in its properties and, for a path, whatever is beneath it."""
+        pending: list[Any] = [{**section(self._resources[resource], "Properties"), "ServiceToken": ""}]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, list):
+                pending += node
+            elif isinstance(node, dict) and call(node)[0] in ("", "Fn::If", "Fn::ToJsonString", "Fn::Base64"):
+                pending += node.values()
+            else:
+                for word in _naming.words(self._spell_node(node)):
+                    yield word
+                    if word.startswith("/") and not _naming.is_vague(word):
+                        yield f"{word.rstrip('/')}/{_naming.ANYTHING}"
+
+    def _name_of(self, resource: str) -> str:
+        """The name or ARN of what it writes."""
+        if resource not in self._spelt:
+            self._spelt[resource] = made_up = f"<{resource}>"  # Also ends a chain of references that is a circle.
+            written = section(self._resources[resource], "Properties").get(self._writes[resource].named_by, "")
+            self._spelt[resource] = self._spell_node(written) or made_up
+        return self._spelt[resource]
+
+    def _spell_node(self, node: Any) -> str:
+        try:
+            return self._spell(flatten(node, self._scope))
+        except Invalid:
+            return self._unknowns.of(node)
+
+    def _spell(self, text: Text) -> str:
+        """The text in this deploy, with one character for each part that isn't known."""
+        spelt = "".join(piece if isinstance(piece, str) else self._spell_piece(piece) for piece in text)
+        return _DYNAMIC_REFERENCE.sub(lambda match: self._unknowns.of(match[0]), spelt)
+
+    def _spell_piece(self, piece: Choice | Opaque) -> str:
+        if isinstance(piece, Choice):
+            outcome = self._scope.condition(piece.condition)
+            return self._unknowns.of(piece) if outcome is None else self._spell(piece.yes if outcome else piece.no)
+        match call(piece.node):
+            case "Ref", "AWS::StackName":
+                return _naming.STACK_NAME
+            case "Ref", str(resource) if resource in self._resources:
+                return self._attribute(resource, "Ref")
+            case "Fn::GetAtt", str(path):
+                return self._attribute(*path.partition(".")[::2])
+            case "Fn::GetAtt", [str(resource), *attribute]:
+                return self._attribute(resource, ".".join(map(str, attribute)))
+        known = self._scope.text(piece.node)
+        return self._unknowns.of(piece.node) if known is None else known
+
+    def _attribute(self, resource: str, attribute: str) -> str:
+        writes = self._writes.get(resource)
+        if not writes or attribute not in writes.given_by:
+            return self._unknowns.of((resource, attribute))
+        name, home = self._name_of(resource), self._scope.home
+        if writes.service == SSM:
+            return name if attribute == "Ref" else home.arn(SSM, f"parameter/{name}")
+        return name if name.startswith("arn:") else home.arn(SECRETS_MANAGER, f"secret:{name}{_naming.RANDOM_SUFFIX}")
