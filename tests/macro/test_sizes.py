@@ -1,6 +1,7 @@
 """Many definitions that share many policies or writers: every order is kept, and the output stays linear."""
 
 import json
+import random
 
 import pytest
 
@@ -115,3 +116,20 @@ def test_a_shared_policys_input_runs_every_definition_again(kind, values, again)
     )
 
     assert (first != second) == again
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_tangle_of_definitions_and_policies_stays_free_of_cycles_and_awaits_what_is_free(seed):
+    chance, template = random.Random(seed), changed(12, with_inputs)
+    resources = template["Resources"]
+    names = chance.sample(sorted(resources.keys() - {"Role"}), 24)
+    for index, name in enumerate(names):
+        resources[name]["DependsOn"] = [each for each in names[:index] if chance.random() < 0.08]
+    for number, task in chance.sample(each_of(template, "Task"), 4):
+        task["Condition"] = f"C{number}"
+    tasks = {name for name in names if name.startswith("Task")}
+    free = {name for name, earlier in before(template).items() if name.startswith("Shared") and not earlier & tasks}
+
+    order = before(run(template, {"P0": "off", "P1": "off"}))
+
+    assert all(order[f"{task}Pinned"] >= free for task in tasks)

@@ -108,6 +108,7 @@ MAYBE = [
     (sub("/${AWS::StackName}/url"), parameter("/shop/url")),
     (sub("/${Indirect}/url"), parameter(sub("/shop/${Hidden}"))),
     ({"Fn::ImportValue": "name"}, parameter("/shop/url")),
+    (sub("${Hidden}/url"), parameter("/url")),
     ("/b", parameter({"Fn::If": ["Unknown", "/a", "/b"]})),
     ("/a", {**parameter("/a"), "Condition": "No"}),
     (SECRET_ARN + "shop/db-AbC123:password::", secret("shop/db")),

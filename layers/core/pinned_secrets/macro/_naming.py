@@ -70,7 +70,8 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def may_be_arn(text: str) -> bool:
+def starts_unknown(text: str) -> bool:
+    """Whether its start could be anything, such as an ARN, or nothing at all."""
     return bool(_UNKNOWN.match(text)) and not text.startswith(STACK_NAME)
 
 
@@ -86,7 +87,14 @@ def ends(text: str) -> tuple[str, str]:
 
 
 def may_match(one: str, other: str) -> bool:
-    """Whether some values of the unknown parts could make them equal."""
+    """Whether some values of the unknown parts could make them equal, leading slashes aside."""
+    if starts_unknown(one) != starts_unknown(other):
+        loose, firm = (one, other) if starts_unknown(one) else (other, one)
+        return _overlap(loose, firm) or _overlap(loose, f"/{firm}")
+    return _overlap(one, other)
+
+
+def _overlap(one: str, other: str) -> bool:
     if ANYTHING not in one:
         start = _shared(one, other)
         one, other = one[start:], other[start:]

@@ -37,7 +37,7 @@ _TYPES = {
     "AWS::SecretsManager::Secret": _Writes(SECRETS_MANAGER, "Name", ("Ref", "Id")),
     "AWS::SecretsManager::SecretTargetAttachment": _Writes(SECRETS_MANAGER, "SecretId", ("Ref", "Id"), creates=False),
     "AWS::SecretsManager::RotationSchedule": _Writes(
-        SECRETS_MANAGER, "SecretId", ("Ref",), creates=False, rotates=True
+        SECRETS_MANAGER, "SecretId", ("Ref", "Id"), creates=False, rotates=True
     ),
     "AWS::RDS::DBInstance": _MANAGED,
     "AWS::RDS::DBCluster": _MANAGED,
@@ -111,7 +111,7 @@ class Writers:
         if use.kind is Kind.SECRETS_MANAGER:
             service = SECRETS_MANAGER
         else:
-            service = "" if use.kind is None and _naming.may_be_arn(text) else SSM
+            service = "" if use.kind is None and _naming.starts_unknown(text) else SSM
         derived = any(name in self._resources for name in referenced(rebuild(use.text)))
         key = _Wanted(_naming.names_in(text, service, self._scope.home), use.kind, derived)
         if key not in self._found:
