@@ -4,12 +4,15 @@ import json
 
 import pytest
 
+from pinned_secrets.reference import Location
+from pinned_secrets_tools import preview
 from pinned_secrets_tools.demo import agent
 from pinned_secrets_tools.demo.stacks import Stack, install_provider
 from tests.e2e.test_stacks import deployed, example
-from tests.macro.test_writers import attachment, join, parameter, ref, resource, secret, sub
+from tests.macro.test_writers import attachment, join, parameter, ref, resource, schedule, secret, sub
 from tests.support.account import READ_ALL, policy
 from tests.support.emulated import put
+from tests.support.macro import run
 
 SECRET_ARN = "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:"
 
@@ -77,6 +80,20 @@ def test_a_secret_is_pinned_with_the_host_that_its_attachment_adds(aws, stack):
 
     stored = json.loads(aws.call("secretsmanager:GetSecretValue", SecretId="shop/login")["SecretString"])
     assert received(aws, revision) == stored["host"]
+
+
+def test_a_secret_with_a_rotation_schedule_floats(aws, stack):
+    value = secret("shop/rotated", SecretString="one")
+    template = reading(sub(SECRET_ARN + "shop/rotated"), Value=value, WithRotation=schedule(ref("Value")))
+    # The emulator has no RotationSchedule, so the macro runs here, and the test rotates the secret itself.
+    processed = run(template, home=Location.in_region(aws.region, ""), provider=preview.installed_provider(aws))
+    del processed["Transform"]
+    processed["Resources"]["WithRotation"] = {"Type": "AWS::CloudFormation::WaitConditionHandle"}
+
+    revision = deployed(stack, processed)
+    aws.call("secretsmanager:PutSecretValue", SecretId="shop/rotated", SecretString="two")
+
+    assert received(aws, revision) == "two"
 
 
 def test_an_unchecked_secret_can_be_filled_in_after_the_deploy(aws, stack):

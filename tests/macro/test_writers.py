@@ -293,6 +293,17 @@ def test_an_unchecked_variable_stays_as_it_is_written(value_from):
     assert extras(output) == {"LogicalId": "Task", "PinAll": True, "Unchecked": ["V"]}
 
 
+@pytest.mark.parametrize(("unchecked", "awaited"), [([], {"Writer"}), (["RepositoryCredentials"], set())])
+def test_a_registrys_credentials_are_awaited_unless_unchecked(unchecked, awaited):
+    template = template_with(
+        {"RepositoryCredentials": {"CredentialsParameter": SECRET_ARN + "hub"}},
+        Metadata={"PinnedSecrets": {"Enabled": True, "Unchecked": unchecked}},
+        Resources={"Writer": secret("hub")},
+    )
+
+    assert before(run(template))["TaskPinned"] == awaited
+
+
 def test_a_late_look_up_leaves_the_version_to_the_resource():
     def late(_):
         raise TimeoutError

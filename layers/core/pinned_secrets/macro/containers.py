@@ -193,9 +193,11 @@ class Rewriter:
 
     def _credentials(self, container: str, credentials: Any, place: Place) -> None:
         written = credentials.get("CredentialsParameter") if isinstance(credentials, dict) else None
+        name = "RepositoryCredentials"
+        unchecked = name in self._settings.unchecked
         for value, at in leaves(written, place.at("CredentialsParameter")):
             text = flatten(value, self._scope)
-            self._note(container, "RepositoryCredentials", at, Kind.SECRETS_MANAGER, text, {}, pin=False)
+            self._note(container, name, at, Kind.SECRETS_MANAGER, text, {}, pin=False, unchecked=unchecked)
 
     def _note(
         self,
