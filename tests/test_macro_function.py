@@ -5,10 +5,11 @@ from tests.support.account import refusal
 from tests.support.macro import template_with
 
 
-def invoke(account, value):
-    fragment = template_with({"Environment": [{"Name": "DB", "Value": value}]})
+def invoke(account, value, image="web:1"):
+    container = {"Image": image, "Environment": [{"Name": "DB", "Value": value}]}
+    fragment = template_with(container, Metadata={"PinnedSecrets": {"PinImages": True}})
     event = {"region": "us-east-1", "accountId": "123456789012", "requestId": "r1", "fragment": fragment, "params": {}}
-    reply = macro_function.handle(event, None, session=account.session, clock=account.clock)
+    reply = macro_function.handle(event, None, session=account.session_as("MacroRole"), clock=account.clock)
     assert reply["requestId"] == "r1"
     return reply
 

@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -12,7 +13,9 @@ from pinned_secrets.documents import listed
 from pinned_secrets.onboarding import grant_statement, namespace_arn
 from tests.support import provider
 from tests.support.account import HOME, READ_ALL, policy
+from tests.support.images import PULL, push, uri
 from tests.support.stack import Stack, task
+from tests.support.users import pipe, rule, running_task, schedule
 from tests.test_macro_function import invoke
 
 NOW = datetime.now(UTC)
@@ -55,11 +58,20 @@ def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):
     managed = account.iam.create_policy(PolicyName="m", PolicyDocument=json.dumps(policy(READ_ALL)))["Policy"]["Arn"]
     account.iam.attach_role_policy(RoleName="exec", PolicyArn=managed)
     account.put("/shop/db", "one")
+    account.allow("exec", PULL, policy_name="images")
     secrets = {"DB": "/shop/db:1", "LOGIN": account.secret("login", "x")}
     stack = Stack(account)
     account.service("unrelated", Stack(account).deploy(task({}, Family="x")))
     stack.deploy(task(secrets, Tags=[{"Key": "a", "Value": "1"}]))
     stack.deploy(task(secrets))
+    push(account, "web", "latest")
+    for image in ("nope", "web"):
+        stack.attempt(task(image=uri(image), settings={"PinImages": True}))
+    account.allow("exec", READ_ALL, policy_name="images")
+    stack.refused(task(image=uri("web"), settings={"PinImages": True}))
+    for make in (running_task, schedule, pipe, partial(rule, others=11)):
+        make(account, account.active()[0])
+    stack.deploy(task(settings={"KeepRevisions": "1"}))
     stack.delete()
 
     role = provider.role("ProviderRole", account.key_arn)
@@ -74,7 +86,8 @@ def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):
 
 
 def test_the_macros_role_allows_the_calls_it_makes_and_no_others(account):
-    invoke(account, "{{resolve:ssm-secure:/a}}")
+    account.put("/a", "v")
+    invoke(account, "{{resolve:ssm-secure:/a}}", uri("web"))
 
     used = {call.action for call in account.calls}
     assert allowed_actions(provider.role("MacroRole")) == used | {"logs:CreateLogStream", "logs:PutLogEvents"}

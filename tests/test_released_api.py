@@ -1,6 +1,7 @@
 """A program written against a release keeps working. released_api.txt only ever gains lines."""
 
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from pinned_secrets.aws import ecs
@@ -15,7 +16,7 @@ RELEASED = {name: arguments for name, *arguments in map(str.split, LINES)}
 
 def test_each_released_name_takes_the_same_arguments():
     def still_takes(old, new):
-        in_order = [each for each in old if not each.startswith("*")]
+        in_order = list(takewhile(lambda each: not each.startswith("*"), old))
         added = [each for each in new if each not in old]
         return new[: len(in_order)] == in_order and {*old} <= {*new} and all(each.endswith("=") for each in added)
 

@@ -28,7 +28,11 @@ def find(name):
 def arguments(name):
     """Such as `["a", "b=", "*c="]`: `=` has a default, and `*` is given by keyword only."""
     found = find(name)
-    if not (inspect.isfunction(found) or inspect.ismethod(found) or (inspect.isclass(found) and inspect.isfunction(found.__init__))):
+    if not (
+        inspect.isfunction(found)
+        or inspect.ismethod(found)
+        or (inspect.isclass(found) and inspect.isfunction(found.__init__))
+    ):
         return []
     return [
         f"{'*' if each.kind is each.KEYWORD_ONLY else ''}{each.name}{'' if each.default is each.empty else '='}"

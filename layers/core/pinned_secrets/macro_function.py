@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pinned_secrets._images import Image
 from pinned_secrets.aws.clock import Clock
 from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.log import logger, report_bug
@@ -11,6 +12,9 @@ from pinned_secrets.macro import Provider, Request, expand
 from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Refusal
 from pinned_secrets.reference import Current, Location, Parameter
+
+if TYPE_CHECKING:
+    from pinned_secrets.aws.session import Aws
 
 _LOOKUP_SECONDS = 8
 
@@ -20,14 +24,22 @@ def handle(
 ) -> dict[str, Any]:
     """Always answers: CloudFormation shows an exception only as "malformed response"."""
 
-    def lookup(parameters: Collection[Parameter]) -> dict[str, Current]:
-        # Imported here, so that a template with explicit versions doesn't wait for boto3.
-        from pinned_secrets.aws import ssm
+    # What calls AWS is imported on first use, so that a template with explicit versions doesn't wait for boto3.
+    def connect() -> "Aws":
         from pinned_secrets.aws.session import Aws, default_session
 
-        aws = Aws(session or default_session(), event["region"], clock or Clock()).within(_LOOKUP_SECONDS)
+        return Aws(session or default_session(), event["region"], clock or Clock()).within(_LOOKUP_SECONDS)
+
+    def images(wanted: Collection[Image]) -> dict[Image, str]:
+        from pinned_secrets.aws import _ecr
+
+        return _ecr.known_digests(connect(), wanted)
+
+    def lookup(parameters: Collection[Parameter]) -> dict[str, Current]:
+        from pinned_secrets.aws import ssm
+
         try:
-            return ssm.current_versions(aws, parameters)
+            return ssm.current_versions(connect(), parameters)
         except OutOfTime:
             logger().warning("Left the versions to the resource: no metadata in time", request_id=event["requestId"])
             raise TimeoutError from None
@@ -38,7 +50,7 @@ def handle(
         provider = Provider(os.environ["SERVICE_TOKEN"], role, os.environ["EDIT_ROLES"] == "true")
         home = Location.in_region(event["region"], event["accountId"])
         request = Request(event["fragment"], home, event.get("templateParameterValues") or {}, event["requestId"])
-        return {**reply, "status": "success", "fragment": expand(request, provider, lookup)}
+        return {**reply, "status": "success", "fragment": expand(request, provider, lookup, images=images)}
     except (Refusal, AwsError) as error:
         logger().warning("Refused a template", request_id=event.get("requestId"), reason=str(error))
         return {**reply, "errorMessage": str(error)}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pinned_secrets._images import Image, Repository
 from pinned_secrets.aws import _clients
 from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.aws.session import Aws, chunks, in_parallel
 
 if TYPE_CHECKING:
@@ -38,6 +38,14 @@ def digests(aws: Aws, images: Iterable[Image]) -> Digests:
         for found in in_parallel(lambda batch: _get(aws, batch), batches)
         for image, digest in found.items()
     }
+
+
+def known_digests(aws: Aws, images: Iterable[Image]) -> dict[Image, str]:
+    """Only those that can be found in time."""
+    try:
+        return {image: digest for image, digest in digests(aws, images).items() if isinstance(digest, str)}
+    except OutOfTime:
+        return {}
 
 
 def _get(aws: Aws, images: Collection[Image]) -> Digests:

@@ -116,10 +116,13 @@ class Writers:
         key = _Wanted(_naming.names_in(text, service, self._scope.home), use.kind, derived)
         if key not in self._found:
             self._found[key] = self._find(key)
-        if use.definition not in self._upstream:
-            before = self._free and self._free & self._graph.upstream(use.definition)
-            self._upstream[use.definition] = tuple(sorted(before))
-        return replace(self._found[key], upstream=self._upstream[use.definition])
+        return replace(self._found[key], upstream=self.upstream(use.definition))
+
+    def upstream(self, definition: str) -> tuple[str, ...]:
+        """The custom resources and nested stacks that it depends on."""
+        if definition not in self._upstream:
+            self._upstream[definition] = tuple(sorted(self._free and self._free & self._graph.upstream(definition)))
+        return self._upstream[definition]
 
     def _find(self, wanted: _Wanted) -> Written:
         same: dict[str, _Writes] = {}

@@ -18,6 +18,8 @@ NATIVE_TYPE = "AWS::ECS::TaskDefinition"
 
 @dataclass
 class Definition:
+    """A native task definition in the template."""
+
     logical_id: str
     settings: Settings
     properties: dict[str, Any]
@@ -58,7 +60,7 @@ def read_definition(logical_id: str, resource: dict[str, Any], defaults: Setting
     except Invalid as error:
         problems.append(Problem(logical_id, str(error), place.path))
     definition.uses = rewriter.uses
-    definition.taken_over = rewriter.needs_pinning or settings.pin_all or bool(settings.enabled)
+    definition.taken_over = rewriter.needs_pinning or settings.opts_in
     if definition.taken_over:
         problems += [*rewriter.problems, *_without_role(definition, scope)]
     return definition

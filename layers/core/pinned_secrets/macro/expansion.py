@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pinned_secrets.macro import limits
+from pinned_secrets.macro._digests import ImageLookup, image_extras, unknown_services
 from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.definitions import NATIVE_TYPE, Definition, read_definition, read_settings
 from pinned_secrets.macro.rename import referenced, renamed
 from pinned_secrets.macro.scope import Scope
 from pinned_secrets.macro.takeover import Provider, Takeover
 from pinned_secrets.macro.versions import Lookup, pin_versions
+from pinned_secrets.names import MACRO
 from pinned_secrets.problems import Invalid, Problem, Refusal
 from pinned_secrets.reference import Location
 from pinned_secrets.settings import Settings
@@ -18,6 +20,8 @@ from pinned_secrets.settings import Settings
 
 @dataclass(frozen=True)
 class Request:
+    """What CloudFormation gives the macro."""
+
     template: dict[str, Any]
     home: Location
     parameter_values: Mapping[str, Any] = field(default_factory=dict)
@@ -27,28 +31,32 @@ class Request:
 
 @dataclass
 class Expansion:
+    """What the macro makes of a template."""
+
     template: dict[str, Any]
     """Of no use if there are problems."""
     definitions: list[Definition] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 
-def expand(request: Request, provider: Provider, lookup: Lookup) -> dict[str, Any]:
+def expand(
+    request: Request, provider: Provider, lookup: Lookup, *, images: ImageLookup | None = None
+) -> dict[str, Any]:
     """The template with its secrets pinned. Raises `Refusal` with every problem. The input is left as it is."""
-    expansion = plan(request, provider, lookup)
+    expansion = plan(request, provider, lookup, images=images)
     if expansion.problems:
         raise Refusal(expansion.problems)
     return expansion.template
 
 
-def plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
+def plan(request: Request, provider: Provider, lookup: Lookup, *, images: ImageLookup | None = None) -> Expansion:
     """Like `expand`, but returns the problems, and what it learnt of each task definition."""
     template = request.template
     if not isinstance(template, dict) or not isinstance(template.get("Resources"), dict):
         return Expansion(template, problems=[limits.SNIPPET])
     try:
         if not limits.too_deep(template):
-            return _plan(request, provider, lookup)
+            return _plan(request, provider, lookup, images)
     except RecursionError:  # Conditions and joins can chain without nesting.
         pass
     except Invalid as error:
@@ -56,7 +64,7 @@ def plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
     return Expansion(template, problems=[limits.TOO_DEEP])
 
 
-def _plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
+def _plan(request: Request, provider: Provider, lookup: Lookup, images: ImageLookup | None) -> Expansion:
     template = request.template
     scope = Scope(template, request.home, request.parameter_values)
     defaults, problems = read_settings(template, (), Settings())
@@ -67,12 +75,12 @@ def _plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
     ]
     problems += [problem for definition in definitions for problem in definition.problems]
     ours = [definition for definition in definitions if definition.taken_over]
-    if ours or limits.loop_may_need_pinning(template, defaults.pin_all or bool(defaults.enabled)):
+    if ours or limits.loop_may_need_pinning(template, defaults.opts_in):
         problems += limits.unexpanded_loops(template)
     if not ours:
         return Expansion(template, definitions, problems)
 
-    problems += limits.blue_green(template)
+    problems += [*limits.blue_green(template), *unknown_services(ours, template)]
     takeover = Takeover(template, scope, provider)
     for definition in ours:
         takeover.prepare_roles(definition)
@@ -80,6 +88,9 @@ def _plan(request: Request, provider: Provider, lookup: Lookup) -> Expansion:
     failing = bool(problems or takeover.problems)
     problems += pin_versions(uses, lookup, may_be_made_by_stack=takeover.may_be_made_by_stack, failing=failing)
     converted = {each.logical_id: takeover.convert(each, request.request_id, ours) for each in ours}
+    of_images = image_extras(ours, scope, images, may_push=takeover.runs_code_before, request_id=request.request_id)
+    for name, extras in of_images.items():
+        converted[name]["Properties"][MACRO].update(extras)
 
     output = {**template, "Resources": {**template["Resources"], **takeover.resources, **converted}}
     if scope.added_conditions and (used := referenced(converted, by="Fn::If") & scope.added_conditions.keys()):

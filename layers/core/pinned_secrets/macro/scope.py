@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pinned_secrets._images import url_suffix
 from pinned_secrets.logic import all_of, any_of, negate
 from pinned_secrets.macro.branches import NO_VALUE, Guards, call, section
 from pinned_secrets.names import digest
@@ -46,6 +47,8 @@ def sub_parts(text: str, variables: dict[str, Any]) -> Iterator[Any]:
 
 
 class Scope:
+    """A template's parameters, mappings and conditions, in one deploy."""
+
     def __init__(self, template: dict[str, Any], home: Location, parameter_values: Mapping[str, Any]) -> None:
         self.home = home
         self.parameters = section(template, "Parameters")
@@ -54,7 +57,12 @@ class Scope:
         self.added_conditions: dict[str, Any] = {}
         self._given = parameter_values
         self._outcomes: dict[str, bool | None] = {}
-        self._pseudo = {"AWS::Region": home.region, "AWS::AccountId": home.account, "AWS::Partition": home.partition}
+        self._pseudo = {
+            "AWS::Region": home.region,
+            "AWS::AccountId": home.account,
+            "AWS::Partition": home.partition,
+            "AWS::URLSuffix": url_suffix(home.partition),
+        }
 
     def given(self, parameter: str) -> Any:
         """What the deployer gave. It may be secret or not the real value: only `value` is safe to use."""

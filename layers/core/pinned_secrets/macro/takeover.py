@@ -25,6 +25,8 @@ _LONGEST_ID = 255
 
 @dataclass(frozen=True)
 class Provider:
+    """What the macro knows of the provider's stack."""
+
     service_token: str
     role: ProviderRole
     edit_roles: bool = True
@@ -63,6 +65,9 @@ class Takeover:
     def may_be_made_by_stack(self, use: Use) -> bool:
         """Whether the definition depends on a custom resource or a nested stack, which could create the source."""
         return bool(self._writers.of(use).upstream)
+
+    def runs_code_before(self, definition: str) -> bool:
+        return bool(self._writers.upstream(definition))
 
     def prepare_roles(self, definition: Definition) -> None:
         if not (definition.settings.edit_role and self._provider.edit_roles):

@@ -150,15 +150,21 @@ def _binding(path: Path, entry: dict[str, Any], where: str, home: Location, sett
         return None if CREDENTIALS in settings.unchecked else Binding(where, (Read(source),), Mode.FLOATING)
     if _holds_unknown(entry):
         return None
-    binding = read_entry(entry, where, home, settings)
-    if entry["Name"] not in settings.unchecked:
-        return binding
-    if binding.native:
-        return None
-    raise Invalid(
-        "the setting Unchecked leaves it as written, and ECS can't take a version or a reference. "
-        "Remove it from Unchecked, or give it a plain ValueFrom."
-    )
+    if entry.get("Name") not in settings.unchecked:
+        return read_entry(entry, where, home, settings)
+    if entry.keys() - {"Rotates", "LookedUp"} != {"Name", "ValueFrom"} or _names_a_version(_kept(entry)):
+        raise Invalid(
+            "the setting Unchecked leaves it as written, and ECS can't take a version or a reference. "
+            "Remove it from Unchecked, or give it a plain ValueFrom."
+        )
+    return None
+
+
+def _names_a_version(value_from: str) -> bool:
+    """Of a parameter, which would give the container an empty variable."""
+    if not value_from or "{{" in value_from:
+        return True
+    return ":secretsmanager:" not in value_from and ":" in value_from.rpartition(":parameter")[2]
 
 
 def _holds_unknown(node: Any) -> bool:

@@ -98,7 +98,7 @@ def _as_registered(entry: dict[str, Any]) -> str:
 
 def _why_pin_all_spares(entry: dict[str, Any], source: Source, settings: Settings) -> str:
     if not settings.pins(entry["Name"]):
-        return f"the setting {'Unchecked' if entry['Name'] in settings.unchecked else 'Exclude'} names it"
+        return "the setting Exclude names it"
     if str(entry.get("Rotates")).lower() == "true":
         return "the template makes it rotate automatically"
     if isinstance(source, Parameter) and not source.pinnable:
