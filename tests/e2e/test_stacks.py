@@ -8,13 +8,14 @@ from pinned_secrets_tools.demo import agent
 from pinned_secrets_tools.demo.stacks import Stack, install_provider
 from pinned_secrets_tools.demo.story import with_failing_resource
 from tests.support import ROOT
-from tests.support.emulated import onboarded_role, put, snapshots
+from tests.support.emulated import onboarded_role, push, put, snapshots
 from tests.support.evaluator import Evaluator
 
 SUBNETS = {"Subnets": "subnet-00000001"}
 RECEIVED = {
     "fargate-service": {"STAGE": "prod", "API_KEY": "key", "DB_PASSWORD": "one"},
     "pin-all": {"API_KEY": "key", "DB_PASSWORD": "one"},
+    "pinned-image": {"DB_PASSWORD": "one"},
     "shared-role": {"DATABASE_URL": "postgres://shop:one@db.internal/shop"},
     "without-macro": {"DB_PASSWORD": "one"},
 }
@@ -35,6 +36,7 @@ def provider(aws):
     stack = Stack(aws, "pinned-secrets")
     assert install_provider(aws, stack=stack).status == "CREATE_COMPLETE"
     put(aws, "/shop/prod/api-key", "key")
+    push(aws, "shop/web", "prod")
     return stack
 
 
@@ -63,6 +65,46 @@ def test_each_example_outlasts_a_rotation(aws, stack, name):
     assert agent.launch(aws.client, revision)["web"] == RECEIVED[name]
     # The emulator would resolve a reference that the macro left behind, to the same value in plain text.
     assert sorted(ecs.describe(aws, revision).snapshots) == snapshots(aws, stack.id) != []
+
+
+def image(aws, revision):
+    return ecs.describe(aws, revision).images["web"]
+
+
+@pytest.mark.parametrize("known_to_the_macro", [True, False])
+def test_a_moved_tag_makes_a_revision_and_a_failed_deploy_returns_to_the_earlier_image(aws, stack, known_to_the_macro):
+    template = example("pinned-image")
+    (container,) = template["Resources"]["Task"]["Properties"]["ContainerDefinitions"]
+    if not known_to_the_macro:
+        container["Image"]["Fn::Sub"] = container["Image"]["Fn::Sub"].replace("shop/web", "${AWS::StackName}/web")
+    one = push(aws, "shop/web", "prod")
+    first = deployed(stack, template)
+    two = push(aws, "shop/web", "prod")
+    second = deployed(stack, template)
+    push(aws, "shop/web", "prod")
+
+    outcome = stack.deploy(with_failing_resource(template, after="Task"))
+
+    assert (outcome.status, outcome.outputs["TaskDefinition"]) == ("UPDATE_ROLLBACK_COMPLETE", second)
+    assert [image(aws, each).rpartition("/shop/")[2] for each in (first, second)] == [f"web@{one}", f"web@{two}"]
+
+
+def test_a_rotation_keeps_the_image_that_a_pipeline_released(aws, stack):
+    template = example("fargate-service")
+    template["Resources"]["Task"]["Metadata"] = {"PinnedSecrets": {"ImagesFrom": "Service"}}
+    clone = ecs.describe(aws, deployed(stack, template, SUBNETS)).definition
+    clone["containerDefinitions"][0]["image"] = "web:released"
+    released = ecs.register(aws, {key: clone[key] for key in ("family", "containerDefinitions")}, {})
+    (service,) = ecs.services(aws, "shop", ["web"])
+    ecs.switch(aws, service, released)
+    put(aws, "/shop/prod/db-password", "two")
+
+    deployed(stack, template, SUBNETS)
+
+    (service,) = ecs.services(aws, "shop", ["web"])
+    assert (image(aws, service.revision), password(aws, service.revision)) == ("web:released", "two")
+    assert image(aws, deployed(stack, template, {**SUBNETS, "Image": "web:2"})) == "web:2"
+    ecs.deregister(aws, released)  # It would keep its snapshots.
 
 
 def before_and_after_adoption(family):

@@ -1,6 +1,7 @@
 """Steps that tests take in an emulated account."""
 
 import json
+import uuid
 
 from pinned_secrets.aws import ssm
 from pinned_secrets.names import SNAPSHOT_ROOT
@@ -9,6 +10,15 @@ from tests.support.account import ECS_TRUST, READ_ALL, open_inbox, policy
 
 def put(aws, name, value):
     return aws.call("ssm:PutParameter", Name=name, Value=value, Type="SecureString", Overwrite=True)["Version"]
+
+
+def push(aws, repository, tag):
+    """Pushes a new image, and returns its digest."""
+    if repository not in (each["repositoryName"] for each in aws.pages("ecr:DescribeRepositories", "repositories")):
+        aws.call("ecr:CreateRepository", repositoryName=repository)
+    manifest = json.dumps({"schemaVersion": 2, "layers": [{"digest": f"sha256:{uuid.uuid4().hex * 2}"}]})
+    reply = aws.call("ecr:PutImage", repositoryName=repository, imageTag=tag, imageManifest=manifest)
+    return reply["image"]["imageId"]["imageDigest"]
 
 
 def snapshots(aws, stack_id):
