@@ -1,5 +1,7 @@
 """The only stage that writes. A revocation or a cancelled deploy can come at any moment, so it looks again."""
 
+from contextlib import suppress
+
 from pinned_secrets import messages
 from pinned_secrets._revocations import read_revocations
 from pinned_secrets._stack_status import Phase
@@ -25,17 +27,19 @@ def apply(job: Invocation, plan: Plan, session: RoleSession, current: Revision |
     for binding in plan.bindings.values():
         if binding.floats_because:
             job.log("Left a secret floating", variable=binding.where, because=binding.floats_because)
-    arn = None
     try:
-        try:
-            _store(job, plan, session)
-            _refuse_if_abandoned(job, plan)
-            arn = registration.ensure(job, plan.request, current, plan.tag_notes)
-        finally:
+        _store(job, plan, session)
+        _refuse_if_abandoned(job, plan)
+        arn = registration.ensure(job, plan.request, current)
+    except (Refusal, AwsError):
+        with suppress(AwsError, OutOfTime):  # A copy may have been written all the same.
             _refuse_if_revoked(job, plan)
+        raise
+    try:
+        _refuse_if_revoked(job, plan)
         _refuse_if_abandoned(job, plan)
     except (Refusal, AwsError):
-        if arn and arn != job.event.physical_id and arn != _named_by_stack(job):
+        if arn != job.event.physical_id and arn != _named_by_stack(job):
             ecs.deregister(job.aws, arn)
         raise
     return arn

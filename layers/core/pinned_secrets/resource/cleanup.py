@@ -43,7 +43,7 @@ def delete(job: Invocation) -> None:
     snapshots = _unused_snapshots(job, revisions) if plan.snapshots else []
 
     if revisions and not plan.snapshots and not undoing:
-        _note_spared(job, facts.ours, [arn for arn in plan.revisions if arn not in revisions])
+        _note_spared(job, {arn: record for arn, record in facts.ours.items() if arn not in revisions})
     for arn in revisions:  # Revisions first: an ACTIVE one must never lack its snapshots.
         ecs.deregister(job.aws, arn)
         job.log("Deregistered a revision", revision=arn)
@@ -125,12 +125,16 @@ def _unused_snapshots(job: Invocation, leaving: list[str]) -> list[str]:
     return sorted(each.name for each in ours if each.name not in holders)
 
 
-def _note_spared(job: Invocation, ours: Mapping[str, RevisionRecord], spared: list[str]) -> None:
+def _note_spared(job: Invocation, staying: Mapping[str, RevisionRecord]) -> None:
     """Deregistering cuts the links to older revisions, so the successor notes those that stay."""
-    numbers = tuple(map(number_of, spared))
-    for arn, record in ours.items():
-        if record.previous == short_name(job.event.physical_id or "") and record.spared != numbers:
-            ecs.tag(job.aws, arn, replace(record, spared=numbers).tags())
+    linked = {record.previous for record in staying.values()}
+    for arn, successor in staying.items():
+        if successor.previous != short_name(job.event.physical_id or ""):
+            continue
+        older = (each for each, record in staying.items() if record.at < successor.at)
+        spared = tuple(sorted(number_of(each) for each in older if short_name(each) not in linked))
+        if spared != successor.spared:
+            ecs.tag(job.aws, arn, replace(successor, spared=spared).tags())
 
 
 def _search(job: Invocation, calls: int | None = None) -> Aws:
