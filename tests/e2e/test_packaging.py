@@ -1,13 +1,19 @@
 """The command, installed outside the checkout."""
 
+import json
 import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
+from pinned_secrets.aws import cloudformation
+from pinned_secrets_tools.demo.stacks import Stack
 from tests.support import ROOT, tool
+from tests.support.emulated import put
+from tests.support.installing import EXAMPLE, SUBNETS, password
 
 STORY = [
     "an emulator on 127.0.0.1, not on AWS",
@@ -42,20 +48,52 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_expand_and_with_its_extra_the_demo(repository, tmp_path, source):
-    uv, url = tool("dev", "uv"), f"git+{repository.as_uri()}"
-    if source == "wheel":
-        run(uv, "build", "--python", sys.executable, "--out-dir", tmp_path, repository, cwd=tmp_path)
-        url = next(tmp_path.glob("*.whl")).as_uri()
-    run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
-    install = [uv, "pip", "install", "--python", "venv/bin/python", "--constraint", ROOT / "requirements/demo.txt"]
-    command = tmp_path / "venv/bin/pinned-secrets"
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(tool("dev", "uv"), "build", "--python", sys.executable, "--out-dir", folder, repository, cwd=folder)
+    return next(folder.glob("*.whl")).as_uri()
 
-    run(*install, f"pinned-secrets @ {url}", cwd=tmp_path)
+
+def installed(requirement, folder):
+    """The command, in an environment whose boto3 is the demo's, and so is not the layer's."""
+    uv, constraint = tool("dev", "uv"), ROOT / "requirements/demo.txt"
+    run(uv, "venv", "--allow-existing", "--python", sys.executable, "venv", cwd=folder)
+    run(uv, "pip", "install", "--python", "venv/bin/python", "--constraint", constraint, requirement, cwd=folder)
+    return folder / "venv/bin/pinned-secrets"
+
+
+def test_the_wheel_alone_installs_a_provider_that_pins(aws, wheel, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    command = installed(f"pinned-secrets @ {wheel}", tmp_path)
+
+    run(command, "install", "--yes", cwd=tmp_path)
+    packaged = json.loads(run(command, "package", "out", "--json", cwd=tmp_path))
+    put(aws, "/shop/prod/api-key", "key")
+    put(aws, "/shop/prod/db-password", "one")
+    revision = Stack(aws, "shop").deploy(EXAMPLE, SUBNETS).outputs["TaskDefinition"]
+    put(aws, "/shop/prod/db-password", "two")
+
+    assert password(aws, revision) == "one"
+    version = run(command, "--version", cwd=tmp_path).strip()
+    assert cloudformation.stack(aws, "pinned-secrets").outputs["Version"] == version
+    for archive in (tmp_path / path for path in packaged["archives"]):
+        uploaded = aws.call("s3:GetObject", Bucket=f"pinned-secrets-{'0' * 12}-us-east-1-an", Key=archive.name)
+        assert uploaded["Body"].read() == archive.read_bytes()
+    held = zipfile.ZipFile(next(tmp_path.glob("out/CoreLayer-*.zip"))).namelist()
+    versions = re.findall(r"^python/([^/]+)-(.+)\.dist-info/METADATA$", "\n".join(held), re.MULTILINE)
+    locked = (ROOT / "layers/core/requirements.txt").read_text().split()
+    assert sorted(f"{name.replace('_', '-')}=={number}" for name, number in versions) == sorted(locked)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_expand_and_with_its_extra_the_demo(repository, wheel, tmp_path, source):
+    url = wheel if source == "wheel" else f"git+{repository.as_uri()}"
+
+    command = installed(f"pinned-secrets @ {url}", tmp_path)
     expanded = run(command, "expand", "--offline", ROOT / "examples/fargate-service.yaml", cwd=tmp_path)
     lacking = subprocess.run([command, "demo"], capture_output=True, text=True)
-    run(*install, f"pinned-secrets[demo] @ {url}", cwd=tmp_path)
+    installed(f"pinned-secrets[demo] @ {url}", tmp_path)
     told = run(command, "demo", cwd=tmp_path)
 
     assert "Type: Custom::PinnedTaskDefinition" in expanded

@@ -94,7 +94,7 @@ def test_deploy_rotate_fail_and_delete(aws, built, tmp_path, example):
 def test_the_provider_validates_and_has_its_outputs(aws, built):
     outputs = cloudformation.stack(aws, "pinned-secrets").outputs
 
-    assert outputs.keys() == {"ServiceToken", "ProviderRoleArn", "MacroFunctionArn", "SnapshotKeyArn"}
+    assert outputs.keys() == {"Version", "ServiceToken", "ProviderRoleArn", "MacroFunctionArn", "SnapshotKeyArn"}
     assert "is a valid SAM Template" in sam(built.parents[1], "validate", "--lint").stdout
 
 

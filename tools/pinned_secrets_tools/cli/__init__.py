@@ -21,13 +21,10 @@ _COMMANDS = {
     "where": (".copies", "List the snapshots, revisions and services that hold a secret."),
     "revoke": (".copies", "Delete every copy of a version, and never pin it again."),
     "prune": (".copies", "Delete the snapshots that nothing uses."),
+    "install": ("._provider", "Install or upgrade the provider stack."),
+    "package": ("._provider", "Write the provider's archives and a template with no transform."),
+    "doctor": ("._provider", "Check that the provider is sound, and say how to fix it."),
     "demo": (".", "Deploy, rotate and roll back on a local emulator."),
-}
-
-_ADVICE = {
-    "NoCredentialsError": "Sign in to AWS, or give --profile.",
-    "ExpiredToken": "Sign in to AWS again.",
-    "AccessDenied": "docs/operations.md lists the rights that each command needs.",
 }
 
 
@@ -66,17 +63,13 @@ class _Commands(TyperGroup):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        from pinned_secrets.aws.errors import AwsError, OutOfTime
+        from pinned_secrets_tools.cli._errors import EXPECTED, explained
         from pinned_secrets_tools.cli.output import Exit, complain
-        from pinned_secrets_tools.errors import UsageError
 
         try:
             return super().invoke(ctx)
-        except AwsError as error:
-            advice = next((text for code, text in _ADVICE.items() if error.code.startswith(code)), "")
-            complain(f"{' '.join(str(error).split()).rstrip('.')}. {advice}".rstrip())
-        except (UsageError, OutOfTime) as error:
-            complain(str(error))
+        except EXPECTED as error:
+            complain(explained(error))
         raise typer.Exit(Exit.ERROR)
 
 

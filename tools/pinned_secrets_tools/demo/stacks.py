@@ -1,22 +1,16 @@
 """Deploying stacks with boto3 alone, so that the demo needs no SAM CLI."""
 
-import io
 import json
 import time
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import pinned_secrets
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets_tools import template_file
+from pinned_secrets_tools._provider import archives, source, templates
 
-_PACKAGED = Path(__file__).with_name("project")
-PROJECT = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3]
-"""The provider's template and the example: copied into a wheel, or else in the checkout."""
+PROJECT = source.PROJECT
 _CAPABILITIES = ["CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]
 
 
@@ -66,22 +60,10 @@ class Stack:
 
 def install_provider(aws: Aws, parameters: Mapping[str, str] | None = None, stack: Stack | None = None) -> Outcome:
     """For the emulator only: the layer gets our package alone, since functions there see its other packages."""
-    template = template_file.read(PROJECT / "template.yaml").template
-    bucket = "pinned-secrets-artifacts"
+    template, bucket = source.template(), "pinned-secrets-artifacts"
+    built = archives.build(template, with_dependencies=False)
     aws.call("s3:CreateBucket", Bucket=bucket)
-    for name, resource in template["Resources"].items():
-        properties = resource["Properties"]
-        for key in properties.keys() & {"CodeUri", "ContentUri"}:
-            layer = (Path(pinned_secrets.__file__).parent, "python/pinned_secrets")
-            body = _zipped(*layer) if key == "ContentUri" else _zipped(PROJECT / properties[key], "")
-            aws.call("s3:PutObject", Bucket=bucket, Key=f"{name}.zip", Body=body)
-            properties[key] = f"s3://{bucket}/{name}.zip"
-    return (stack or Stack(aws, PROVIDER_STACK)).deploy(template, parameters)
-
-
-def _zipped(folder: Path, prefix: str) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for path in sorted(folder.rglob("*.py")):
-            archive.write(path, Path(prefix, path.relative_to(folder)))
-    return buffer.getvalue()
+    for archive in built:
+        aws.call("s3:PutObject", Bucket=bucket, Key=archive.name, Body=archive.zipped)
+    located = templates.located(template, built, lambda name: f"s3://{bucket}/{name}")
+    return (stack or Stack(aws, PROVIDER_STACK)).deploy(located, parameters)

@@ -51,14 +51,11 @@ class Bucket:
             return {}
 
     def _create(self) -> None:
-        place = {"CreateBucketConfiguration": {"LocationConstraint": self.home.region}}
+        request: dict[str, Any] = {"Bucket": self.name, "BucketNamespace": "account-regional"}
+        if self.home.region != "us-east-1":  # S3 refuses to be told its default region.
+            request["CreateBucketConfiguration"] = {"LocationConstraint": self.home.region}
         try:
-            self.aws.call(
-                "s3:CreateBucket",
-                Bucket=self.name,
-                BucketNamespace="account-regional",
-                **({} if self.home.region == "us-east-1" else place),  # S3 refuses to be told its default region.
-            )
+            self.aws.call("s3:CreateBucket", **request)
         except AwsError as error:
             if error.code != "BucketAlreadyOwnedByYou":
                 raise

@@ -91,8 +91,9 @@ def changes(aws: Aws, change_set_id: str) -> tuple[Change, ...]:
 
 def execute(aws: Aws, change_set: ChangeSet) -> Outcome:
     """Waits until the stack has finished, with any rollback."""
-    request = {"ChangeSetName": change_set.id, "ClientRequestToken": f"pinned-secrets-{uuid.uuid4()}"}
-    return _follow(aws, change_set.stack_id, partial(aws.call, "cloudformation:ExecuteChangeSet", **request))
+    token = f"pinned-secrets-{uuid.uuid4()}"  # With it, a repeated call is no second execution.
+    start = partial(aws.call, "cloudformation:ExecuteChangeSet", ChangeSetName=change_set.id, ClientRequestToken=token)
+    return _follow(aws, change_set.stack_id, start)
 
 
 def discard(aws: Aws, change_set: ChangeSet) -> None:

@@ -1,0 +1,1 @@
+"""Packaging, installing and examining the provider stack."""

@@ -1,0 +1,77 @@
+"""What the checks share."""
+
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from cfnlint.decode import decode_str
+
+from pinned_secrets.access import Role
+from pinned_secrets.aws import _installation, iam
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.inspector import Inspector
+from pinned_secrets.names import SNAPSHOT_ROOT
+from pinned_secrets.reference import Location
+from pinned_secrets_tools._provider.installed import Installed
+from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets_tools.template_file import plain
+
+
+@dataclass(frozen=True)
+class Examination:
+    """One region's provider, and the facts about it, each fetched once."""
+
+    inventory: Inventory
+    installed: Installed
+    source: dict[str, Any]
+    """The command's own `template.yaml`."""
+
+    @property
+    def aws(self) -> Aws:
+        return self.inventory.aws
+
+    @property
+    def home(self) -> Location:
+        return self.inventory.home
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        return self.installed.stack.outputs
+
+    @cached_property
+    def inspector(self) -> Inspector:
+        return Inspector(self.aws)
+
+    @cached_property
+    def template(self) -> Any:
+        """The stack's own."""
+        body = _installation.processed_template(self.aws, self.installed.name)
+        return plain(decode_str(body)[0]) if isinstance(body, str) else body
+
+    @cached_property
+    def parameters(self) -> list[dict[str, Any]]:
+        return _installation.parameters(self.aws)
+
+    @property
+    def snapshots(self) -> list[dict[str, Any]]:
+        return [each for each in self.parameters if each["Name"].startswith(SNAPSHOT_ROOT)]
+
+    @cached_property
+    def provider_role(self) -> Role | None:
+        return self.role(self.outputs["ProviderRoleArn"])
+
+    def role(self, arn: str) -> Role | None:
+        """`None` if it doesn't exist. Raises AWS's own reason if it can't be read."""
+        return self.inspector.role(arn) if iam.role(self.aws, arn.rpartition("/")[2]) else None
+
+    @property
+    def reinstall(self) -> str:
+        """The fix for damage that an update wouldn't notice. It keeps the key and the parameters."""
+        defaults = {name: str(each["Default"]) for name, each in self.source["Parameters"].items()}
+        values = self.installed.stack.parameters | {"ExistingKeyArn": self.outputs["SnapshotKeyArn"]}
+        overrides = shlex.join(
+            f"{name}={value}" for name, value in values.items() if value != defaults.get(name, value)
+        )
+        command = f"pinned-secrets install --region {self.home.region} --parameter-overrides {overrides}"
+        return f"delete stack {self.installed.name}, and run `{command}`."
