@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from pinned_secrets.aws import _change_sets, cloudformation, kms
 from pinned_secrets.aws._bucket import Bucket
 from pinned_secrets.reference import Location
+from pinned_secrets_tools import preview
 from pinned_secrets_tools._provider import source
 from pinned_secrets_tools.cli import app
 from pinned_secrets_tools.demo.stacks import Stack
@@ -124,6 +125,17 @@ def test_a_failed_update_gives_its_own_reason_and_not_an_earlier_ones(operator, 
         assert f"UPDATE_ROLLBACK_COMPLETE. {name}: " in result.stderr
 
 
+def test_a_lost_reply_to_the_execution_is_no_failure(operator):
+    def lose(_):
+        operator.edits.clear()
+        raise refusal("InternalFailure", status=500)
+
+    operator.edits["cloudformation:ExecuteChangeSet"] = lose
+
+    assert operator.install()["state"] == "installed"
+    assert operator.writes.count("cloudformation:ExecuteChangeSet") == 2
+
+
 def test_a_reinstall_keeps_the_old_key_with_its_alias(operator):
     operator.install()
     old = operator.stack.outputs["SnapshotKeyArn"]
@@ -136,15 +148,17 @@ def test_a_reinstall_keeps_the_old_key_with_its_alias(operator):
         assert kms.aliases(operator.aws, key) == (f"alias/pinned-secrets/{key.rpartition('/')[2]}",)
 
 
-def test_a_function_that_the_template_gains_is_packaged(operator, template):
+def test_a_function_and_a_key_that_the_template_gains_are_installed_and_examined(operator, template):
     properties = {"FunctionName": "third", "CodeUri": "functions/macro", "Role": {"Fn::GetAtt": ["MacroRole", "Arn"]}}
     template["Resources"]["Third"] = {"Type": "AWS::Serverless::Function", "Condition": "HasBoundary"}
     template["Resources"]["Third"]["Properties"] = properties
+    template["Resources"]["ThirdKey"] = template["Resources"]["SnapshotKey"] | {"Condition": "HasBoundary"}
 
     operator.install()
-    assert "third" not in operator.run("doctor").stdout
+    assert "third" not in operator.run("doctor").stdout.lower()
     operator.install("PermissionsBoundary=arn:aws:iam::aws:policy/PowerUserAccess")
-    assert "third is active" in operator.run("doctor").stdout
+    operator.aws.call("kms:DisableKey", KeyId=cloudformation.physical_id(operator.aws, "pinned-secrets", "ThirdKey"))
+    assert re.search("third is active.*broken  key +ThirdKey.*enable-key", operator.run("doctor").stdout, re.DOTALL)
 
 
 def test_the_bucket_is_made_private_and_every_call_names_its_owner(operator):
@@ -280,6 +294,7 @@ def test_a_stack_sets_provider_is_found_and_left_to_it(operator, tmp_path):
 
     examined, refused = operator.run("doctor"), operator.run("install", "--yes")
 
+    assert preview.installed_provider(operator.aws).role.arn.endswith(f"pinned-secrets-{operator.region}")
     assert cloudformation.stack(operator.aws, name).outputs["Version"] == VERSION
     assert (examined.exit_code, refused.exit_code, operator.writes) == (0, 1, [])
     assert f"Stack {name} holds the provider" in refused.stderr

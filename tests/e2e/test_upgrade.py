@@ -13,19 +13,24 @@ from tests.support import provider, tool
 from tests.support.emulated import put, snapshots
 from tests.support.first_release import extract_first_release
 from tests.support.installing import EXAMPLE, SUBNETS, Operator, password
-from tests.support.sam import build, sam
+from tests.support.sam import copy_project, sam
+
+
+def built(project):
+    """Without the layer's dependencies, which the emulator has. test_sam.py and test_packaging.py deploy those."""
+    (project / "layers/core/requirements.txt").write_text("")
+    sam(project, "build")
+    return project
 
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
-    folder = extract_first_release(tmp_path_factory.mktemp("released"))
-    sam(folder, "build")
-    return folder
+    return built(extract_first_release(tmp_path_factory.mktemp("released")))
 
 
 @pytest.fixture(scope="module")
 def current(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("current")).parents[1]
+    return built(copy_project(tmp_path_factory.mktemp("current")))
 
 
 @pytest.fixture

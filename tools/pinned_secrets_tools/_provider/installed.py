@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pinned_secrets._stack_status import Phase
 from pinned_secrets.aws import _installation, cloudformation
 from pinned_secrets.aws._change_sets import UNDER_REVIEW
+from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.names import PROVIDER_STACK
 
@@ -54,6 +55,11 @@ def find(aws: Aws) -> Installed | None:
     """A StackSet names its stacks itself, so without our name this asks which stack made the function."""
     if stack := cloudformation.stack(aws, PROVIDER_STACK):
         return Installed(PROVIDER_STACK, stack)
-    tags = (_installation.function(aws, _FUNCTION) or {}).get("Tags", {})
+    try:
+        tags = (_installation.function(aws, _FUNCTION) or {}).get("Tags", {})
+    except AwsError as error:
+        if not error.code.startswith("AccessDenied"):
+            raise
+        return None  # Whoever has no StackSet shouldn't need that right.
     name = tags.get("aws:cloudformation:stack-name")
     return Installed(name, stack) if name and (stack := cloudformation.stack(aws, name)) else None

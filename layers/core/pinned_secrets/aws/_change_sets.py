@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any
 
 from pinned_secrets._stack_status import Phase
+from pinned_secrets.aws import _clients
+from pinned_secrets.aws._clients import pages
 from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.aws.session import Aws
 
@@ -71,46 +73,59 @@ def parameters(*, given: Mapping[str, str], kept: Iterable[str]) -> list[dict[st
 def create(aws: Aws, stack: str, **request: Any) -> ChangeSet:
     """Waits until it is worked out. `request` has the other fields of CreateChangeSet."""
     name = f"pinned-secrets-{uuid.uuid4()}"
-    made = aws.call("cloudformation:CreateChangeSet", StackName=stack, ChangeSetName=name, ClientToken=name, **request)
+    made = _clients.cloudformation(aws).create_change_set(
+        StackName=stack, ChangeSetName=name, ClientToken=name, **request
+    )
     for _ in aws.clock.attempts(aws.deadline):
-        found = aws.call("cloudformation:DescribeChangeSet", ChangeSetName=made["Id"])
+        found = _clients.cloudformation(aws).describe_change_set(ChangeSetName=made["Id"])
         if found["Status"] == "CREATE_COMPLETE":
             return ChangeSet(made["Id"], made["StackId"], changes(aws, made["Id"]), failure="")
         if found["Status"] not in ("CREATE_PENDING", "CREATE_IN_PROGRESS"):
-            return ChangeSet(made["Id"], made["StackId"], (), _why_not(aws, made["Id"], found))
+            reason = found.get("StatusReason") or found["Status"]
+            return ChangeSet(made["Id"], made["StackId"], (), _explained(aws, made["Id"], reason))
     raise OutOfTime("waiting for the change set")
 
 
 def changes(aws: Aws, change_set_id: str) -> tuple[Change, ...]:
-    listed = aws.pages("cloudformation:DescribeChangeSet", "Changes", ChangeSetName=change_set_id)
+    listed = pages(_clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id)
     return tuple(
         Change(each["Action"], each["LogicalResourceId"], each["ResourceType"], each.get("Replacement", ""))
-        for each in (change["ResourceChange"] for change in listed)
+        for each in (change["ResourceChange"] for page in listed for change in page.get("Changes", ()))
     )
 
 
 def execute(aws: Aws, change_set: ChangeSet) -> Outcome:
     """Waits until the stack has finished, with any rollback."""
-    token = f"pinned-secrets-{uuid.uuid4()}"  # With it, a repeated call is no second execution.
-    start = partial(aws.call, "cloudformation:ExecuteChangeSet", ChangeSetName=change_set.id, ClientRequestToken=token)
-    return _follow(aws, change_set.stack_id, start)
+    return _follow(aws, change_set.stack_id, partial(_start, aws, change_set.id))
 
 
 def discard(aws: Aws, change_set: ChangeSet) -> None:
-    aws.call("cloudformation:DeleteChangeSet", ChangeSetName=change_set.id)
+    _clients.cloudformation(aws).delete_change_set(ChangeSetName=change_set.id)
 
 
 def delete_stack(aws: Aws, stack_id: str) -> Outcome:
-    return _follow(aws, stack_id, partial(aws.call, "cloudformation:DeleteStack", StackName=stack_id))
+    return _follow(aws, stack_id, partial(_clients.cloudformation(aws).delete_stack, StackName=stack_id))
 
 
-def _why_not(aws: Aws, change_set_id: str, found: dict[str, Any]) -> str:
+def _start(aws: Aws, change_set_id: str) -> None:
+    """After a lost reply the call is repeated, and is then refused because the first one took effect."""
+    try:
+        _clients.cloudformation(aws).execute_change_set(ChangeSetName=change_set_id)
+    except AwsError as error:
+        if error.code != "InvalidChangeSetStatus":
+            raise
+        found = _clients.cloudformation(aws).describe_change_set(ChangeSetName=change_set_id)
+        if not found["ExecutionStatus"].startswith("EXECUTE_"):
+            raise
+
+
+def _explained(aws: Aws, change_set_id: str, reason: str) -> str:
     """For a failed validation, CloudFormation names only the check. What it found is in the change set's events."""
-    reason: str = found.get("StatusReason") or found["Status"]
     if "EarlyValidation" not in reason:
         return reason
     try:
-        events = list(aws.pages("cloudformation:DescribeEvents", "OperationEvents", ChangeSetName=change_set_id))
+        listed = pages(_clients.cloudformation(aws).describe_events, ChangeSetName=change_set_id)
+        events = [event for page in listed for event in page["OperationEvents"]]
     except AwsError as error:
         return f"{reason} ({error})"
     return " ".join([reason, *filter(None, (event.get("ValidationStatusReason") for event in events))])
@@ -133,6 +148,7 @@ def _follow(aws: Aws, stack_id: str, start: Callable[[], object]) -> Outcome:
     raise OutOfTime("waiting for the stack")
 
 
-def _events(aws: Aws, stack_id: str) -> Iterator[dict[str, Any]]:
+def _events(aws: Aws, stack_id: str) -> Iterator[Mapping[str, Any]]:
     """The newest first."""
-    return aws.pages("cloudformation:DescribeStackEvents", "StackEvents", StackName=stack_id)
+    listed = pages(_clients.cloudformation(aws).describe_stack_events, StackName=stack_id)
+    return (event for page in listed for event in page["StackEvents"])

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.aws.errors import AwsError, OutOfTime
+from pinned_secrets.stored._formats import NewerFormat
 from pinned_secrets_tools._provider import installed
 from pinned_secrets_tools._provider.doctor import keys, snapshots, stack, trust
 from pinned_secrets_tools._provider.doctor.diagnosis import Diagnosis, Status
@@ -34,6 +35,8 @@ def examine(inventory: Inventory, source: dict[str, Any]) -> Iterator[tuple[str,
         try:
             for diagnosis in _CHECKS[name](examination):
                 yield name, diagnosis
-        except AwsError as error:
+        except (AwsError, OutOfTime) as error:
             fix = "Run this again, with the rights that docs/operations.md lists for `doctor`."
             yield name, Diagnosis(Status.UNKNOWN, f"{str(error).rstrip('.')}.", fix)
+        except NewerFormat as error:
+            yield name, Diagnosis(Status.UNKNOWN, str(error), "Upgrade this command.")

@@ -1,4 +1,4 @@
-"""The snapshot keys, judged by the access analysis on roles that stand for a task's and a stranger's."""
+"""The keys. The access analysis judges a snapshot key, on roles that stand for a task's and a stranger's."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any
 from pinned_secrets.access import Key, Policy, Role, Target, Verdict, judge_read, request
 from pinned_secrets.access.advice import why_denied, why_unknown
 from pinned_secrets.access.decision import Decision, key_policy
+from pinned_secrets.aws import _installation
 from pinned_secrets.documents import policy_of
 from pinned_secrets.names import NAMESPACE_TAG
 from pinned_secrets.onboarding import grant_statement, namespace_arn
@@ -21,13 +22,27 @@ _RESTORE = "Give the key the policy of SnapshotKey in the provider's template."
 
 
 def keys(examination: Examination) -> Iterator[Diagnosis]:
-    """The key for new snapshots, and then each earlier one that a snapshot still needs."""
+    """The key for new snapshots, each earlier one that a snapshot still needs, and the stack's other keys."""
     home, inspector, current = examination.home, examination.inspector, examination.outputs["SnapshotKeyArn"]
     reader = _role(home, _NAMESPACE, _EVERYTHING)
     yield diagnose(inspector.key(current, home, reader), home, inspector.now, writer=examination.provider_role)
     for name in sorted({each["KeyId"] for each in examination.snapshots if "KeyId" in each}):
         if (key := inspector.key(name, home, reader)).arn != current:
             yield diagnose(key, home, inspector.now)
+    made = _installation.physical_ids(examination.aws, examination.installed.name, "AWS::KMS::Key")
+    for logical_id, name in sorted(made.items()):
+        if (key := inspector.key(name, home, reader)).arn != current:
+            yield _state(logical_id, key, examination)
+
+
+def _state(logical_id: str, key: Key, examination: Examination) -> Diagnosis:
+    message = f"{logical_id}, {key.arn}, is {key.state or 'unreadable'}."
+    if key.state is None:
+        return Diagnosis(Status.UNKNOWN, message, "Get the right kms:DescribeKey to it.")
+    if key.state == "Enabled":
+        return Diagnosis(Status.OK, message)
+    fix = f"Reinstall: {examination.reinstall}" if key.state == "deleted" else _fix(key, examination.home)
+    return Diagnosis(Status.BROKEN, message, fix)
 
 
 def diagnose(key: Key, home: Location, now: datetime, writer: Role | None = None) -> Diagnosis:
