@@ -1,0 +1,57 @@
+"""The reads with which `install` and `doctor` see the provider and the account around it."""
+
+import json
+from typing import Any
+
+from pinned_secrets.aws import _clients
+from pinned_secrets.aws._clients import pages
+from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.aws.session import Aws
+
+
+def stack_id(aws: Aws, name: str) -> str:
+    return _clients.cloudformation(aws).describe_stacks(StackName=name)["Stacks"][0]["StackId"]
+
+
+def processed_template(aws: Aws, stack: str) -> Any:
+    """Parsed if it is JSON, as it is after a transform, and otherwise its text."""
+    body = _clients.cloudformation(aws).get_template(StackName=stack, TemplateStage="Processed")["TemplateBody"]
+    return json.loads(json.dumps(body))  # botocore's ordered dictionaries differ when only their order does.
+
+
+def physical_ids(aws: Aws, stack: str, resource_type: str) -> dict[str, str]:
+    """By logical id, for the resources that the stack's conditions let it make."""
+    found = pages(_clients.cloudformation(aws).list_stack_resources, StackName=stack)
+    return {
+        each["LogicalResourceId"]: each["PhysicalResourceId"]
+        for page in found
+        for each in page["StackResourceSummaries"]
+        if each["ResourceType"] == resource_type and each.get("PhysicalResourceId")
+    }
+
+
+def live_stack_ids(aws: Aws) -> list[str]:
+    found = (each for page in pages(_clients.cloudformation(aws).list_stacks) for each in page["StackSummaries"])
+    return [each["StackId"] for each in found if each["StackStatus"] != "DELETE_COMPLETE"]
+
+
+def function(aws: Aws, name: str) -> dict[str, Any] | None:
+    """Its Configuration, Concurrency and Tags. `None` if it doesn't exist."""
+    try:
+        return dict(aws.call("lambda:GetFunction", FunctionName=name))
+    except AwsError as error:
+        if error.code == "ResourceNotFoundException":
+            return None
+        raise
+
+
+def parameters(aws: Aws) -> list[dict[str, Any]]:
+    """The metadata of every parameter in the region."""
+    found = pages(_clients.ssm(aws).describe_parameters, MaxResults=50)
+    return [dict(each) for page in found for each in page["Parameters"]]
+
+
+def trust_policies(aws: Aws) -> dict[str, Any]:
+    """Every role's, by its ARN."""
+    found = pages(_clients.iam(aws).list_roles, MaxItems=1000)
+    return {each["Arn"]: each.get("AssumeRolePolicyDocument") or {} for page in found for each in page["Roles"]}
