@@ -10,14 +10,17 @@ from typing import Any
 
 import yaml
 
-from pinned_secrets.access import Role, Target, Verdict, judge_read, judge_trust
+from pinned_secrets.access import Role, Verdict
 from pinned_secrets.documents import listed, policy_of
-from pinned_secrets.names import NAMESPACE_TAG
+from pinned_secrets.names import NAMESPACE_TAG, SNAPSHOT_ROOT
 from pinned_secrets.onboarding import ProviderRole, grant_statement, namespace_arn, namespace_of, suggest_namespace
+from pinned_secrets.preflight._roles import provider_trust, snapshot_access
 from pinned_secrets.reference import Location
 
 
 class Format(StrEnum):
+    """The tool that manages a role."""
+
     CLI = "cli"
     CLOUDFORMATION = "cloudformation"
     TERRAFORM = "terraform"
@@ -25,7 +28,7 @@ class Format(StrEnum):
 
 @dataclass(frozen=True)
 class Lacking:
-    """Each is `None` if the role has it."""
+    """What to add to a role. Each is `None` if the role has it."""
 
     trust: dict[str, Any] | None
     tag: dict[str, str] | None
@@ -33,15 +36,17 @@ class Lacking:
 
 
 def lacking(role: Role, provider: ProviderRole, home: Location, now: datetime) -> Lacking:
-    has = namespace_of(role.tags or {})
-    namespace = has or suggest_namespace(role.name)
-    resource = namespace_arn(home, namespace)
+    """By the deploy's own rules. What they can't be sure of is listed too."""
+    present = namespace_of(role.tags or {})
+    namespace = present or suggest_namespace(role.name)
     tagged = replace(role, tags={**(role.tags or {}), NAMESPACE_TAG: namespace})
-    snapshot = Target(resource.replace("*", "stack/resource/snapshot"), "its snapshots", None, tags={})
+    trusts = provider_trust(role, provider, home).verdict is Verdict.ALLOW
+    folder = f"{SNAPSHOT_ROOT}{namespace}/stack/resource/"
+    reads = snapshot_access(tagged, folder, None, home, now).verdict is Verdict.ALLOW
     return Lacking(
-        None if judge_trust(role, home, provider.arn).verdict is Verdict.ALLOW else provider.trust_statement(),
-        None if has else {"Key": NAMESPACE_TAG, "Value": namespace},
-        None if judge_read(tagged, snapshot, now).verdict is Verdict.ALLOW else grant_statement(resource),
+        trust=None if trusts else provider.trust_statement(),
+        tag=None if present else {"Key": NAMESPACE_TAG, "Value": namespace},
+        grant=None if reads else grant_statement(namespace_arn(home, namespace)),
     )
 
 
@@ -93,11 +98,10 @@ def _terraform(role: Role, lacks: Lacking, policy: str) -> Iterator[str]:
 
 def _trust_policy(role: Role, statement: dict[str, Any]) -> dict[str, Any]:
     """Without a statement for a provider that was since reinstalled: IAM refuses its dead principal."""
-    present = listed(role.trust.document["Statement"])
-    dead = (
-        each
-        for each in present
-        if str(each.get("Sid")).startswith("PinnedSecrets") and "arn:" not in str(each.get("Principal"))
-    )
-    stale = [*dead, *(each for each in present if each.get("Sid") == statement["Sid"])]
-    return {**role.trust.document, "Statement": [*(each for each in present if each not in stale), statement]}
+
+    def superseded(each: dict[str, Any]) -> bool:
+        dead = str(each.get("Sid")).startswith("PinnedSecrets") and "arn:" not in str(each.get("Principal"))
+        return dead or each.get("Sid") == statement["Sid"]
+
+    kept = [each for each in listed(role.trust.document["Statement"]) if not superseded(each)]
+    return {**role.trust.document, "Statement": [*kept, statement]}

@@ -1,20 +1,27 @@
 """`where`, `revoke` and `prune`."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated
 
 import typer
 
 from pinned_secrets.inspector import Inspector
+from pinned_secrets.names import SNAPSHOT_ROOT
+from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Parameter, Secret, Source
-from pinned_secrets.stored.revocations import marker_name
-from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect, source_argument
-from pinned_secrets_tools.cli.output import Exit, confirmed, listing, print_json, say, working
+from pinned_secrets_tools.cli._layout import progress, table
+from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect
+from pinned_secrets_tools.cli.output import Exit, confirmed, indented, listing, print_json, say
 from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate import copies
+from pinned_secrets_tools.operate import _naming, _revoking, copies
+from pinned_secrets_tools.operate._holders import Holders, Search, Use
+from pinned_secrets_tools.operate._pruning import Kept, Pruning, Reason
 from pinned_secrets_tools.operate.inventory import Inventory
 
-_SEARCHING = "Searching snapshots, revisions, services and tasks"
-_SOURCE_HELP = "A parameter's name or ARN, then :version. For Secrets Manager, the ARN, then :::version-id."
+_SEARCHING = "Searching"
+_SOURCE_HELP = "A parameter's name or ARN, then :version. For Secrets Manager, a name or ARN, then :::version-id."
+_ONLY_THE_REPORT = "The marker is written and the copies are deleted. The search that follows only reports."
+_MOST_KEPT_SHOWN = 20
 
 
 def where(
@@ -24,24 +31,20 @@ def where(
     region: Region = None,
     as_json: Json = False,
 ) -> None:
-    """List the snapshots, revisions and services that hold a secret."""
+    """List the snapshots and revisions that hold a secret, and what runs or starts them."""
     inventory = connect(context, profile, region)
-    source = _source(inventory, name)
-    with working(_SEARCHING):
-        found = copies.where(inventory, source)
+    sources = _sources(inventory, name)
+    with progress(_SEARCHING) as inventory.progress:
+        search = Search(inventory, sources, inventory.all_snapshots())
+        found = search.holders()
+        if not search.matched and not _naming.is_known(inventory, sources):
+            raise _naming.nothing_matches(inventory, sources)
     if as_json:
         print_json(found)
     else:
-        say(
-            "\n".join(
-                [
-                    listing("Snapshots", found.snapshots),
-                    listing("Revisions", found.revisions),
-                    listing("Services", found.services),
-                    *_cautions(found),
-                ]
-            )
-        )
+        lists = [listing("Snapshots", found.snapshots), listing("Revisions", found.revisions)]
+        say("\n".join([*lists, _users(found), *_cautions(found)]))
+    raise typer.Exit(_certainty(found))
 
 
 def revoke(
@@ -55,24 +58,27 @@ def revoke(
 ) -> None:
     """Delete every copy of a version in the region, and keep deploys from pinning it again."""
     inventory = connect(context, profile, region)
-    source = _complete(inventory, _source(inventory, name))
+    source = _one_version(inventory, _sources(inventory, name)[0])
     if undo:
         _lift(inventory, source, yes, as_json)
         return
-    with working(_SEARCHING):
-        found = copies.where(inventory, source, only_copies=True)
-    plan = [
-        f"Revoke {source} in {inventory.home.region}. No deploy or rollback will take it again.",
-        listing("Snapshots to delete", found.snapshots),
-        listing("Revisions that can't launch afterwards", found.revisions),
-        listing("Services that will fail to start tasks", found.services),
-        "Running tasks keep the value until they stop. The source itself is not changed.",
-        *_cautions(found),
-    ]
-    agreed = confirmed("\n".join(plan), "Revoke?", yes=yes, as_json=as_json)
-    with working("Deleting"):
-        deleted = copies.revoke(inventory, source) if agreed else []
-    _finish({**vars(found), "deleted": deleted}, f"Revoked. Snapshots deleted: {len(deleted)}.", agreed, as_json)
+    heading = f"{source} in {inventory.home.region}"
+    if yes:
+        with progress("Revoking") as inventory.progress:
+            found = _revoking.revoke_at_once(inventory, source, done=lambda: say(_ONLY_THE_REPORT, stderr=True))
+        say(f"Marked {heading}. {_effects(found, 'Deleted')}", stderr=as_json)
+    else:
+        with progress(_SEARCHING) as inventory.progress:
+            found = _revoking.preview(inventory, source)
+        plan = f"Revoke {heading}. {_effects(found, 'Snapshots to delete')}"
+        if not confirmed(plan, "Revoke?", yes=False, as_json=as_json):
+            _finish({**vars(found), "deleted": []}, "", agreed=False, as_json=as_json)
+        with progress("Revoking") as inventory.progress:
+            found = _revoking.revoke_previewed(inventory, source, found)
+    outcome = "Revoked." if _certainty(found) is Exit.YES else "Revoked, but copies that are too new may remain."
+    message = f"{outcome} Snapshots deleted: {len(found.snapshots)}."
+    _finish({**vars(found), "deleted": found.snapshots}, message, agreed=True, as_json=as_json)
+    raise typer.Exit(_certainty(found))
 
 
 def prune(
@@ -90,27 +96,36 @@ def prune(
 ) -> None:
     """Delete the snapshots that no ACTIVE revision, no service and no running task uses."""
     inventory = connect(context, profile, region)
-    with working(_SEARCHING):
-        names = copies.unused(inventory, min_age)
+    pruning = Pruning(inventory)
+    with progress(_SEARCHING) as inventory.progress:
+        names = pruning.unused(min_age)
     agreed = not names or confirmed(listing("Unused snapshots to delete", names), "Delete?", yes=yes, as_json=as_json)
-    with working("Deleting"):
-        deleted = copies.prune(inventory, names) if names and agreed else []
-    _finish({"unused": names, "deleted": deleted}, f"Snapshots deleted: {len(deleted)}.", agreed, as_json)
+    with progress("Deleting") as inventory.progress:
+        deleted = pruning.delete(names) if names and agreed else []
+    if not as_json:
+        for text in (*_kept(pruning.kept), *pruning.too_new):
+            say(text)
+    result = {"unused": names, "deleted": deleted, "kept": pruning.kept, "too_new": pruning.too_new}
+    _finish(result, f"Snapshots deleted: {len(deleted)}.", agreed=agreed, as_json=as_json)
 
 
 def _lift(inventory: Inventory, source: Source, yes: bool, as_json: bool) -> None:
-    if marker_name(source) not in inventory.markers:
-        _finish({"lifted": False}, f"{source} is not revoked in {inventory.home.region}.", True, as_json)
+    if not _naming.is_marked(inventory, [source], patiently=True):
+        if not _naming.exists(inventory.aws, source):
+            with progress(_SEARCHING) as inventory.progress:
+                _revoking.preview(inventory, source)  # It refuses a name that matches nothing.
+        message = f"{source} is not revoked in {inventory.home.region}."
+        _finish({"lifted": False}, message, agreed=True, as_json=as_json)
         return
-    agreed = confirmed(
-        f"Lift the marker on {source}, so that a deploy can pin it again.", "Lift?", yes=yes, as_json=as_json
-    )
+    plan = f"Lift the marker on {source}, so that a deploy can pin it again."
+    agreed = confirmed(plan, "Lift?", yes=yes, as_json=as_json)
     if agreed:
         copies.unrevoke(inventory, source)
-    _finish({"lifted": agreed}, "Lifted. Wait 30 seconds after a revoke before you deploy it again.", agreed, as_json)
+    message = "Lifted. Wait 30 seconds after a revoke before you deploy it again."
+    _finish({"lifted": agreed}, message, agreed=agreed, as_json=as_json)
 
 
-def _finish(result: dict[str, object], message: str, agreed: bool, as_json: bool) -> None:
+def _finish(result: Mapping[str, object], message: str, *, agreed: bool, as_json: bool) -> None:
     if as_json:
         print_json(result)
     elif agreed:
@@ -119,25 +134,80 @@ def _finish(result: dict[str, object], message: str, agreed: bool, as_json: bool
         raise typer.Exit(Exit.NOT_CONFIRMED)
 
 
-def _source(inventory: Inventory, text: str) -> Source:
-    source = source_argument(text, inventory.home, "NAME")
-    if not source.version and (source.selector if isinstance(source, Parameter) else source.stage):
+def _sources(inventory: Inventory, text: str) -> list[Source]:
+    try:
+        sources = _naming.meanings(text, inventory.home)
+    except Invalid as error:
+        raise UsageError(f"NAME: {error}") from None
+    source = sources[0]
+    selector = source.selector if isinstance(source, Parameter) else source.stage
+    if selector and not source.version:
         raise UsageError("a label or a stage can move, so snapshots don't record it. Give a version.")
-    return source
+    return sources
 
 
-def _complete(inventory: Inventory, source: Source) -> Source:
+def _one_version(inventory: Inventory, source: Source) -> Source:
     """A marker is found by the exact ARN and version."""
     if not source.version:
-        raise UsageError(f"revoke takes one version, as in {source.name}:3. `pinned-secrets where` lists those in use.")
+        raise UsageError(
+            "revoke takes one version, as in NAME:3, or NAME:::version-id for Secrets Manager. "
+            "`pinned-secrets where NAME` lists those in use."
+        )
     found = Inspector(inventory.aws).secret(source) if isinstance(source, Secret) else None
     return Secret(source.home, found.arn, version=source.version) if found else source
 
 
-def _cautions(found: copies.Holders) -> list[str]:
-    recreated = "The parameter was recreated, so one version number here stands for several values."
-    return [
-        *([listing("Revisions with running tasks", found.running)] if found.running else []),
-        *([recreated] if found.recreated else []),
-        *([listing("Not searched, since their description was changed", found.unreadable)] if found.unreadable else []),
+def _certainty(found: Holders) -> Exit:
+    """A snapshot that is too new to read may be a copy."""
+    unread = any(message.startswith(SNAPSHOT_ROOT) for message in found.too_new)
+    return Exit.UNKNOWN if unread else Exit.YES
+
+
+def _effects(found: Holders, snapshots_title: str) -> str:
+    lines = [
+        "No deploy or rollback will take it again.",
+        listing(snapshots_title, found.snapshots),
+        listing("Revisions that can't launch afterwards", found.revisions),
+        listing("Services that will fail to start tasks", found.services),
+        "Running tasks keep the value until they stop. The source itself is not changed.",
+        _users(found),
+        *_cautions(found),
     ]
+    return "\n".join(lines)
+
+
+def _users(found: Holders) -> str:
+    def row(use: Use) -> list[str]:
+        version = (use.version or "floating") + (" (snapshot gone)" if use.snapshot_gone else "")
+        return [f"{use.kind} {use.name}", use.stack or "-", use.revision, use.source, version, ", ".join(use.variables)]
+
+    if not found.users:
+        return "Users: none found"
+    header = ["USER", "STACK", "REVISION", "SOURCE", "VERSION", "VARIABLES"]
+    return "Users:\n" + indented(table(header, map(row, found.users)), 2)
+
+
+def _cautions(found: Holders) -> Iterator[str]:
+    if found.running:
+        yield listing("Revisions with running tasks", found.running)
+    if found.recreated:
+        yield "The parameter was recreated, so one version number here stands for several values."
+    if found.unreadable:
+        yield listing("Not searched, since their description can't be read", found.unreadable)
+    yield from found.too_new
+    if found.incomplete:
+        yield listing("This report is incomplete", found.incomplete)
+
+
+def _kept(kept: list[Kept]) -> Iterator[str]:
+    for reason in Reason:
+        group = [each for each in kept if each.reason is reason]
+        lines = [f"{each.snapshot}  {_first(each.held_by, 3)}".rstrip() for each in group[:_MOST_KEPT_SHOWN]]
+        if len(group) > len(lines):
+            lines.append(f"and {len(group) - len(lines)} more, which --json lists")
+        if group:
+            yield listing(f"Kept {len(group)}, {reason}", lines)
+
+
+def _first(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,20 +1,27 @@
 """`history`, `verify` and `rollback`."""
 
-import json
+import math
+import re
 from typing import Annotated, Any
 
 import typer
+import yaml
 
+from pinned_secrets._images import can_move
 from pinned_secrets.aws import ecs
-from pinned_secrets.revision import family_of, number_of
+from pinned_secrets.revision import Revision, family_of, number_of
+from pinned_secrets_tools.cli._layout import one_line, progress
 from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect
 from pinned_secrets_tools.cli.output import Exit, badge, confirmed, indented, listing, print_json, say, working
 from pinned_secrets_tools.operate import history as histories
 from pinned_secrets_tools.operate import rollback as switching
 from pinned_secrets_tools.operate import verify as verifying
+from pinned_secrets_tools.operate._reading import too_new
+from pinned_secrets_tools.operate._target import choose
 from pinned_secrets_tools.operate.verify import Level, Result
 
 _WAIT_SECONDS = 30 * 60
+_YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
 def history(
@@ -32,29 +39,18 @@ def history(
     """List a family's revisions: their images and pins, what changed, and who runs them."""
     inventory = connect(context, profile, region)
     if references:
-        _print_references(histories.references(inventory, inventory.revision(f"{family}:{references}")), as_json)
+        revision = inventory.revision(f"{family}:{references}")
+        if message := too_new(revision):
+            say(badge("warning"), f": {message}", stderr=True)
+        _print_references(histories.references(inventory, revision), as_json)
         return
-    with working("Reading revisions and services"):
+    with progress("Reading revisions and services") as inventory.progress:
         entries = histories.history(inventory, family, limit)
     if as_json:
         print_json({"family": family, "revisions": entries})
         return
     for entry in entries:
-        runners = f"run by {', '.join(entry.services)}" if entry.services else ""
-        say("  ".join(filter(None, (entry.revision, entry.status, entry.registered_at, runners))))
-        for container, image in entry.images.items():
-            say(
-                "  ".join(
-                    [
-                        "",
-                        container,
-                        image,
-                        *(f"{pin.variable}={pin}" for pin in entry.pins if pin.container == container),
-                    ]
-                )
-            )
-        if entry.changes:
-            say(f"  changed: {'; '.join(entry.changes)}")
+        _print_entry(entry)
 
 
 def verify(
@@ -87,21 +83,26 @@ def rollback(
     cluster: Annotated[str, typer.Option("--cluster", help="The cluster's name or ARN.")],
     service: Annotated[str, typer.Option("--service", help="The service's name or ARN.")],
     to: Annotated[
-        str | None, typer.Option("--to", metavar="N", help="Default: the ACTIVE revision before the running one.")
+        str | None, typer.Option("--to", metavar="N", help="Default: what the service last ran successfully.")
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the deployment, for up to 30 minutes.")] = False,
     yes: Yes = False,
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Switch although a check fails, unless a version was revoked.")
+    ] = False,
 ) -> None:
     """Switch a service to an earlier revision, with the secrets that it had."""
     inventory = connect(context, profile, region)
     with working("Checking the target"):
         found = switching.find_service(inventory.aws, cluster, service)
         running = switching.running_revision(inventory, found)
-        target = switching.target(inventory, running, to)
+        choice = choose(inventory, found, running, to)
+        target = choice.revision
         results = [each for each in verifying.verify(inventory, target) if each.level is not Level.OK]
+        results += _moving_tags(target)
         changes = histories.changes(running, target, inventory.snapshots_of([running, target]))
     command = switching.instead(found, target)
     summary = {
@@ -111,6 +112,7 @@ def rollback(
         "changes": changes,
         "results": results,
         "command": command,
+        "notes": choice.notes,
     }
 
     def finish(code: Exit, message: str, *, switched: bool = False) -> typer.Exit:
@@ -120,9 +122,14 @@ def rollback(
             say(message)
         return typer.Exit(code)
 
+    for note in choice.notes:
+        say(one_line(note), stderr=as_json)
     _print_results(results, stderr=as_json)
-    if any(each.level is Level.BROKEN for each in results):
-        raise finish(Exit.NO, f"{target.name} can't launch, so nothing was changed. Choose another with --to.")
+    refusal = f"{target.name} can't launch, so nothing was changed. Choose another with --to"
+    if any(each.revoked for each in results):
+        raise finish(Exit.NO, f"{refusal}: --force doesn't override a revocation.")
+    if not force and any(each.level is Level.BROKEN for each in results):
+        raise finish(Exit.NO, f"{refusal}, or give --force if you know that the check is wrong.")
     if target.arn == running.arn:
         raise finish(Exit.YES, f"{found} already runs {target.name}.")
     plan = listing(f"Switch {found} from {running.name} to {target.name}. What changes", changes)
@@ -144,12 +151,30 @@ def rollback(
     raise finish(Exit.NO if failure else Exit.YES, failure or lasting, switched=True)
 
 
+def _moving_tags(revision: Revision) -> list[Result]:
+    advice = "names a tag that can move, so this may not bring back the code that it ran. The setting PinImages does."
+    moving = {container: image for container, image in revision.images.items() if can_move(image)}
+    return [Result(f"{container}/Image", Level.WARNING, f"{image} {advice}") for container, image in moving.items()]
+
+
+def _print_entry(entry: histories.Entry) -> None:
+    runners = f"run by {', '.join(entry.services)}" if entry.services else ""
+    lines = ["  ".join(filter(None, (entry.revision, entry.status, entry.registered_at, runners)))]
+    for container, image in entry.shown_images.items():
+        pins = [f"{pin.variable}={pin}" for pin in entry.pins if pin.container == container]
+        lines.append("  " + "  ".join([container, image, *pins]))
+    if entry.changes:
+        lines.append(f"  changed: {'; '.join(entry.changes)}")
+    lines += [f"  {message}" for message in entry.too_new]
+    say("\n".join(map(one_line, lines)))
+
+
 def _print_results(results: list[Result], *, stderr: bool = False) -> None:
     for result in results:
         first, _, rest = result.message.partition("\n")
         say(
             badge(result.level),
-            f"  {result.where}  {first}".rstrip(),
+            f"  {one_line(result.where)}  {first}".rstrip(),
             "\n" + indented(rest, 4) if rest else "",
             stderr=stderr,
         )
@@ -162,13 +187,27 @@ def _print_references(pins: list[dict[str, Any]], as_json: bool) -> None:
     container = None
     for pin in pins:
         if pin["container"] != container:
-            print(f"# Container {(container := pin['container'])}")
-        name, references = pin["variable"], pin["references"]
-        if pin["state"] == "gone":
-            print(f"# {name}: its snapshot is gone, and with it the record of its source.")
-        elif pin["state"] == "composed" or name.startswith("log:"):
-            print(f"# {name}: in its value, use {' and '.join(references)}")
-        elif references[0].startswith("{{resolve:ssm:"):
-            print(f"# {name}: under Secrets, use ValueFrom: {references[0].removeprefix('{{resolve:ssm:')[:-2]}")
-        else:
-            print(f"- {{Name: {name}, Value: {json.dumps(references[0])}}}")
+            container = pin["container"]
+            say(one_line(f"# Container {container}"))
+        for warning in pin["warnings"]:
+            say(one_line(f"# Warning: {pin['variable']}: {warning}"))
+        if pin["references"]:
+            say(one_line(_to_paste(pin["variable"], pin["references"], composed=pin["state"] == "composed")))
+    if count := sum(bool(pin["warnings"]) for pin in pins):
+        say(badge("warning"), f": {count} of these may not deploy the same value. See the comments.", stderr=True)
+
+
+def _to_paste(name: str, references: list[str], *, composed: bool) -> str:
+    if composed or name.startswith("log:"):
+        return f"# {name}: in its value, use {' and '.join(references)}"
+    if references[0].startswith("{{resolve:ssm:"):
+        value_from = references[0].removeprefix("{{resolve:ssm:").removesuffix("}}")
+        return f"# {name}: under Secrets, use ValueFrom: {value_from}"
+    return f"- {{Name: {_scalar(name)}, Value: {_scalar(references[0])}}}"
+
+
+def _scalar(text: str) -> str:
+    """Quoted, unless every version of YAML reads it as that string."""
+    if re.fullmatch(r"[A-Za-z]\w*", text, re.ASCII) and text.lower() not in _YAML_WORDS:
+        return text
+    return yaml.safe_dump(text, default_style='"', width=math.inf).strip()

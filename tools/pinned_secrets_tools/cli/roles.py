@@ -66,7 +66,7 @@ def onboard(
     if as_json:
         print_json({"role": found.arn, **vars(lacks)})
     else:
-        print(onboarding.render(found, lacks, form, account.home))
+        say(onboarding.render(found, lacks, form, account.home))
 
 
 def _role(account: Inventory, inspector: Inspector, name: str) -> Role:

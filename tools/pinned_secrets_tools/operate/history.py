@@ -1,14 +1,18 @@
 """What each revision of a family holds, and how it differs from the one before."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.reference import Location, Parameter, Secret, Source, parse
+from pinned_secrets._images import shown_images
+from pinned_secrets.aws import ecs
+from pinned_secrets.names import digest
+from pinned_secrets.reference import Location, Secret
 from pinned_secrets.revision import Revision, Slot, number_of
 from pinned_secrets.stored.snapshots import stem
 from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools.operate._reading import label_of, role_names, summaries, too_new
+from pinned_secrets_tools.operate._references import References
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 
 _BOOKKEEPING = {
@@ -20,14 +24,18 @@ _BOOKKEEPING = {
     "deregisteredAt",
     "requiresAttributes",
 }
+_OUTLINED = ("name", "image", "secrets", "repositoryCredentials")
+_ROLES = ("executionRoleArn", "taskRoleArn")
 
 
 @dataclass(frozen=True)
 class Pin:
+    """What one variable of a revision gets."""
+
     container: str
     variable: str
     state: str
-    """`pinned`, `composed`, `floating` or `gone`."""
+    """`pinned`, `composed`, `floating`, `gone`, or `unreadable` if its snapshot's description is."""
     sources: tuple[str, ...]
     """Each in the form of a `ValueFrom`."""
     snapshot: str | None
@@ -38,6 +46,8 @@ class Pin:
 
 @dataclass(frozen=True)
 class Entry:
+    """One revision in a family's history."""
+
     revision: str
     arn: str
     status: str
@@ -46,6 +56,10 @@ class Entry:
     pins: list[Pin]
     changes: list[str]
     services: list[str]
+    too_new: list[str] = field(default_factory=list)
+    """What a later release wrote."""
+    shown_images: dict[str, str] = field(default_factory=dict)
+    """With a short digest, and beside it the tag that it was pinned from."""
 
 
 def history(inventory: Inventory, family: str, limit: int | None) -> list[Entry]:
@@ -55,21 +69,28 @@ def history(inventory: Inventory, family: str, limit: int | None) -> list[Entry]
         raise UsageError(
             f"{inventory.home.region} has no task definition family {family}. Check the name and --region."
         )
-    revisions = inventory.revisions(sorted(arns, key=number_of, reverse=True)[: limit and limit + 1])
+    newest = sorted(arns, key=number_of, reverse=True)
+    revisions = summaries(inventory, newest[: limit + 1] if limit else newest, _outline)
     snapshots = inventory.snapshots_of(revisions)
-    return [
-        Entry(
-            revision.name,
-            revision.arn,
-            revision.definition["status"],
-            (moment := revision.definition.get("registeredAt")) and moment.isoformat(timespec="seconds"),
-            revision.images,
-            pins(revision, snapshots),
-            changes(before, revision, snapshots) if before else [],
-            inventory.runners.get(revision.name, []),
+    inventory.progress("Looking for services")
+
+    def entry(revision: Revision, before: Revision | None) -> Entry:
+        registered = revision.definition.get("registeredAt")
+        stored = [snapshots[name] for name in sorted(revision.snapshots) if name in snapshots]
+        return Entry(
+            revision=revision.name,
+            arn=revision.arn,
+            status=revision.definition["status"],
+            registered_at=registered.isoformat(timespec="seconds") if registered else None,
+            images=revision.images,
+            pins=pins(revision, snapshots),
+            changes=changes(before, revision, snapshots) if before else [],
+            services=inventory.runners.get(revision.name, []),
+            too_new=list(filter(None, [too_new(revision), *(each.too_new for each in stored)])),
+            shown_images=shown_images(revision),
         )
-        for revision, before in zip(revisions[:limit], [*revisions[1:], None], strict=False)
-    ]
+
+    return [entry(*pair) for pair in zip(revisions[:limit], [*revisions[1:], None], strict=False)]
 
 
 def pins(revision: Revision, snapshots: Mapping[str, Stored]) -> list[Pin]:
@@ -77,44 +98,45 @@ def pins(revision: Revision, snapshots: Mapping[str, Stored]) -> list[Pin]:
 
 
 def changes(old: Revision, new: Revision, snapshots: Mapping[str, Stored]) -> list[str]:
-    before, after = ({f"{pin.container}/{pin.variable}": pin for pin in pins(each, snapshots)} for each in (old, new))
-    found = list(
-        _differences(
-            {f"{name} image": image for name, image in old.images.items()},
-            {f"{name} image": image for name, image in new.images.items()},
-        )
-    )
-    found += _differences({key: str(pin) for key, pin in before.items()}, {key: str(pin) for key, pin in after.items()})
+    found = [*_differences(_images(old), _images(new)), *_differences(role_names(old), role_names(new))]
+    before, after = _by_variable(old, snapshots), _by_variable(new, snapshots)
+    found += _differences(before, after)
     for key in sorted(before.keys() & after.keys()):
-        was, now = ((pins[key].snapshot or "").rpartition("/")[2] for pins in (before, after))
+        was, now = _snapshot_name(before[key]), _snapshot_name(after[key])
         if str(before[key]) == str(after[key]) and was != now:
-            found.append(
-                f"{key}: {'its source was recreated' if stem(was) == stem(now) else 'the text around it changed'}"
-            )
+            cause = "its source was recreated" if stem(was) == stem(now) else "the text around it changed"
+            found.append(f"{key}: {cause}")
     return found + (["other settings"] if _rest(old) != _rest(new) else [])
 
 
 def references(inventory: Inventory, revision: Revision) -> list[dict[str, Any]]:
-    """The revision's pins, as a template writes them."""
-    found = [pin for pin in pins(revision, inventory.snapshots_of([revision])) if pin.state != "floating"]
-    sources = {text: parse(text, inventory.home) for pin in found if pin.state != "gone" for text in pin.sources}
-    current = ssm.describe(inventory.aws, (each for each in sources.values() if isinstance(each, Parameter)))
-    plain = {text for text, source in sources.items() if source.arn in current and not current[source.arn].secure}
+    """The revision's pins as a template writes them, with a warning where one would no longer deploy its value."""
+    snapshots = inventory.snapshots_of([revision])
+    writer = References(inventory, revision, snapshots)
     return [
         {
             "container": pin.container,
             "variable": pin.variable,
             "state": pin.state,
-            "references": [_reference(text, sources[text], text in plain) for text in pin.sources if text in sources],
+            "references": writer.references(slot),
+            "warnings": writer.warnings(slot),
         }
-        for pin in found
+        for slot, pin in zip(revision.slots, pins(revision, snapshots), strict=True)
+        if pin.state != "floating"
     ]
 
 
-def _reference(text: str, source: Source, plain: bool) -> str:
-    if isinstance(source, Secret):
-        return f"{{{{resolve:secretsmanager:{source.arn}:SecretString:{source.key}::{source.version}}}}}"
-    return f"{{{{resolve:{'ssm' if plain else 'ssm-secure'}:{text}}}}}"
+def _images(revision: Revision) -> dict[str, str]:
+    return {f"{name} image": image for name, image in shown_images(revision).items()}
+
+
+def _by_variable(revision: Revision, snapshots: Mapping[str, Stored]) -> dict[str, Pin]:
+    return {f"{pin.container}/{pin.variable}": pin for pin in pins(revision, snapshots)}
+
+
+def _snapshot_name(pin: Pin) -> str:
+    """Without its folder, which changes with the role."""
+    return (pin.snapshot or "").rpartition("/")[2]
 
 
 def _pin(slot: Slot, snapshots: Mapping[str, Stored], home: Location) -> Pin:
@@ -124,18 +146,37 @@ def _pin(slot: Slot, snapshots: Mapping[str, Stored], home: Location) -> Pin:
     name = slot.snapshot.name
     description = snapshots[name].description if name in snapshots else None
     if description is None:
-        return Pin(slot.container, slot.variable, "gone", (name.rpartition("/")[2].rpartition(".")[0],), name)
+        return Pin(
+            slot.container, slot.variable, "unreadable" if name in snapshots else "gone", (label_of(name),), name
+        )
     sources = tuple(origin.source.value_from(home) for origin in description.origins)
     return Pin(slot.container, slot.variable, "composed" if description.composed else "pinned", sources, name)
 
 
-def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+def _differences(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
     for key in {**old, **new}:
-        if old.get(key) != new.get(key):
-            yield f"{key}: {old.get(key, '(none)')} -> {new.get(key, '(none)')}"
+        was, now = str(old.get(key, "(none)")), str(new.get(key, "(none)"))
+        if was != now:
+            yield f"{key}: {was} -> {now}"
 
 
-def _rest(revision: Revision) -> Any:
+def _outline(revision: Revision) -> Revision:
+    """Only what a history shows, and a hash of the rest."""
+
+    def outline(container: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in container.items() if key in _OUTLINED}
+        options = (container.get("logConfiguration") or {}).get("secretOptions")
+        return {**kept, "logConfiguration": {"secretOptions": options}} if options else kept
+
+    definition = revision.definition
+    shown = {key: definition[key] for key in (*_BOOKKEEPING - {"requiresAttributes"}, *_ROLES) if key in definition}
+    containers = [outline(each) for each in definition["containerDefinitions"]]
+    return Revision({**shown, "containerDefinitions": containers, "rest": _rest(revision)}, revision.tags)
+
+
+def _rest(revision: Revision) -> str:
+    """A hash of all that `changes` doesn't name."""
+
     def without(node: Any) -> Any:
         if isinstance(node, dict):
             return {
@@ -143,4 +184,7 @@ def _rest(revision: Revision) -> Any:
             }
         return [without(item) for item in node] if isinstance(node, list) else node
 
-    return without({key: value for key, value in revision.definition.items() if key not in _BOOKKEEPING})
+    if "rest" in revision.definition:  # It is an outline.
+        return str(revision.definition["rest"])
+    rest = {key: value for key, value in revision.definition.items() if key not in (*_BOOKKEEPING, *_ROLES)}
+    return digest(without(rest))

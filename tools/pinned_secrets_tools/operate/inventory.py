@@ -1,6 +1,6 @@
 """A region's revisions, services and snapshots, each fetched at most once. A failed call is never passed over."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,10 @@ from pinned_secrets.reference import Location, Parameter
 from pinned_secrets.revision import Revision, short_name
 from pinned_secrets.stored._formats import NewerFormat
 from pinned_secrets.stored.snapshots import Description, read_description
+from pinned_secrets.usage import Usage, UserKind
 from pinned_secrets_tools.errors import UsageError
+
+_PROGRESS_STEP = 50
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,9 @@ class Stored:
 
     metadata: ssm.Metadata
     description: Description | None
-    """`None` if someone has changed it, or this is no snapshot of ours."""
+    """`None` if someone has changed it, or this is no snapshot of ours, or it is too new."""
+    too_new: str = ""
+    """What to say, if a later release wrote it."""
 
     @property
     def name(self) -> str:
@@ -28,8 +33,13 @@ class Stored:
 
 
 class Inventory:
+    """One command's view of a region."""
+
     def __init__(self, aws: Aws, home: Location) -> None:
         self.aws, self.home = aws, home
+        self.usage = Usage(aws)
+        self.progress: Callable[[str], None] = lambda step: None
+        """Told how far a long search is."""
         self._revisions: dict[str, Revision | None] = {}
 
     def revisions(self, names: Iterable[str]) -> list[Revision]:
@@ -56,29 +66,33 @@ class Inventory:
     def runners(self) -> dict[str, list[str]]:
         """The services that may start a task from each revision, by its `family:number`."""
         found: dict[str, list[str]] = {}
-        for service in self.services:
-            for revision in service.revisions:
-                found.setdefault(short_name(revision), []).append(str(service))
+        for user in self.usage.users([UserKind.SERVICE]):
+            found.setdefault(user.revision, []).append(user.name)
         return found
 
     @cached_property
     def running(self) -> set[str]:
-        """The revisions of running tasks."""
-        return set().union(
-            *in_parallel(lambda cluster: ecs.running_revisions(self.aws, cluster), ecs.clusters(self.aws))
-        )
+        """The ARNs of the revisions of running tasks."""
+        tasks = self.usage.users([UserKind.TASK])
+        return {self.home.arn("ecs", f"task-definition/{task.revision}") for task in tasks}
 
     def revisions_in_use(self) -> list[Revision]:
-        """Every ACTIVE revision, and every other that a service or a running task has."""
-        return self.revisions([*ecs.list_revisions(self.aws), *self.runners, *self.running])
+        """Every revision whose snapshots are in use."""
+        return self.revisions(self.usage.revisions())
 
     @cached_property
     def markers(self) -> dict[str, int]:
+        """The time of every revocation in the region, by its marker's name."""
         return ssm.times(self.aws, REVOCATION_ROOT)
 
     def all_snapshots(self) -> list[Stored]:
         """Listed afresh each time."""
-        return [self.stored(each) for each in ssm.search(self.aws, "BeginsWith", [SNAPSHOT_ROOT])]
+        found: list[Stored] = []
+        for each in ssm.search(self.aws, "BeginsWith", [SNAPSHOT_ROOT]):
+            if len(found) % _PROGRESS_STEP == 0:
+                self.progress(f"Listing snapshots: {len(found)} so far")
+            found.append(self.stored(each))
+        return found
 
     def snapshots_of(self, revisions: Iterable[Revision]) -> dict[str, Stored]:
         wanted: list[Parameter] = [slot.snapshot for revision in revisions for slot in revision.slots if slot.snapshot]
@@ -87,5 +101,5 @@ class Inventory:
     def stored(self, metadata: ssm.Metadata) -> Stored:
         try:
             return Stored(metadata, read_description(metadata.description, self.home))
-        except NewerFormat:
-            return Stored(metadata, None)
+        except NewerFormat as error:
+            return Stored(metadata, None, too_new=f"{metadata.name}: {error}")

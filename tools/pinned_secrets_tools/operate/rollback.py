@@ -6,9 +6,9 @@ from typing import Any
 
 from pinned_secrets.aws import ecs
 from pinned_secrets.aws.session import Aws
-from pinned_secrets.revision import Revision, family_of, number_of, short_name
-from pinned_secrets.stored.records import PREVIOUS
+from pinned_secrets.revision import Revision, number_of, short_name
 from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools.operate._target import choose
 from pinned_secrets_tools.operate.inventory import Inventory
 
 _POLL_SECONDS = 10
@@ -27,18 +27,8 @@ def running_revision(inventory: Inventory, service: ecs.Service) -> Revision:
 
 
 def target(inventory: Inventory, running: Revision, to: str | None) -> Revision:
-    """By default the ACTIVE revision before the running one, in its former family if it was the first in this one."""
-    family = family_of(running.arn)
-    if to:
-        return inventory.revision(f"{family}:{to}" if to.isdigit() else to)
-    earlier = [arn for arn in ecs.list_revisions(inventory.aws, family) if number_of(arn) < number_of(running.arn)]
-    former = [running.tags[PREVIOUS]] if PREVIOUS in running.tags else []
-    for revision in inventory.revisions(earlier[:1] or former):
-        if revision.active:
-            return revision
-    raise UsageError(
-        f"no ACTIVE revision comes before {running.name}. Redeploy an earlier template: see `history --references`."
-    )
+    """By default the same resource's previous revision. The command also asks what the service has run."""
+    return choose(inventory, None, running, to).revision
 
 
 def instead(service: ecs.Service, revision: Revision) -> str | None:
@@ -56,19 +46,8 @@ def instead(service: ecs.Service, revision: Revision) -> str | None:
         }
     spec = {"version": 0.0, "Resources": [{"TargetService": {"Type": "AWS::ECS::Service", "Properties": properties}}]}
     content = json.dumps({"revisionType": "AppSpecContent", "appSpecContent": {"content": json.dumps(spec)}})
-    return shlex.join(
-        [
-            "aws",
-            "deploy",
-            "create-deployment",
-            "--application-name",
-            "APPLICATION",
-            "--deployment-group-name",
-            "GROUP",
-            "--revision",
-            content,
-        ]
-    )
+    placeholders = ["--application-name", "APPLICATION", "--deployment-group-name", "GROUP"]
+    return shlex.join(["aws", "deploy", "create-deployment", *placeholders, "--revision", content])
 
 
 def wait(aws: Aws, service: ecs.Service, revision: Revision, seconds: float) -> str | None:

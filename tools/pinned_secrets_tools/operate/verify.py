@@ -1,24 +1,43 @@
-"""Whether a revision can still launch, and whether its pins have fallen behind their sources."""
+"""Whether a revision can still launch, and whether its pins have fallen behind their sources.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+Its secrets go through the deploy's own rules, as they are registered. This adds what can go wrong only later.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache
 
 from pinned_secrets import messages
-from pinned_secrets.access import Finding, Role, Verdict, judge_trust
-from pinned_secrets.aws import secretsmanager
+from pinned_secrets._images import ecr_image
+from pinned_secrets._revocations import find_revocations
+from pinned_secrets.access import Finding, Role, Verdict
+from pinned_secrets.aws import _ecr
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.inspector import Inspector
-from pinned_secrets.reference import Parameter, Secret, Source
-from pinned_secrets.revision import Revision, Slot
-from pinned_secrets.stored.revocations import is_revoked
-from pinned_secrets.stored.snapshots import Origin
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets.preflight import Findings, TaskSpec, forecast, preflight
+from pinned_secrets.preflight._spec import secret_entries
+from pinned_secrets.preflight.bindings import Binding, Mode, Read, read_entry
+from pinned_secrets.problems import Invalid, Path, Problem
+from pinned_secrets.reference import Location, Parameter, Secret
+from pinned_secrets.revision import CREDENTIALS, Revision, Slot
+from pinned_secrets.settings import Settings
+from pinned_secrets.stored.snapshots import Origin, Owner
+from pinned_secrets_tools.operate._reading import failure, origins_of, sole_source, too_new
+from pinned_secrets_tools.operate._staleness import Standing, State, standings
+from pinned_secrets_tools.operate.inventory import Inventory, Stored
+
+_NOT_ACTIVE = "It is not ACTIVE, so no service can switch to it. Redeploy its template."
+_UNUSABLE = "ECS can't use its valueFrom. Deploy it through the macro."
+_LITERAL = "It holds {{resolve:...}} as literal text, which ECS doesn't resolve. Deploy it through the macro."
+_NOT_ASKED = "the template doesn't pin it (PinAll is off, Exclude or Unchecked names it, or the template rotates it)"
 
 
 class Level(StrEnum):
+    """How much a result matters."""
+
     OK = "ok"
+    WARNING = "warning"
     STALE = "stale"
     UNKNOWN = "unknown"
     BROKEN = "broken"
@@ -26,106 +45,214 @@ class Level(StrEnum):
 
 @dataclass(frozen=True)
 class Result:
+    """One thing to say of a revision, or of one of its variables."""
+
     where: str
     level: Level
     message: str
+    revoked: bool = False
+    """Whether it is about a version that was revoked, or may have been. Nothing overrides that."""
 
 
 Outcomes = Iterator[tuple[Level, str]]
 
 
 def verify(inventory: Inventory, revision: Revision) -> list[Result]:
-    inspector, home, slots = Inspector(inventory.aws), inventory.home, list(revision.slots)
-    results = []
-    if not revision.active:
-        results.append(
-            Result(
-                revision.name, Level.BROKEN, "It is not ACTIVE, so no service can switch to it. Redeploy its template."
-            )
-        )
-    if not slots:
-        return results
-    name = revision.definition.get("executionRoleArn", "")
-    role = inspector.role(home.role_arn(name)) if name else None
-    if role is None:
-        return [*results, Result(revision.name, Level.BROKEN, messages.missing_role(name or "(none)"))]
-    results += [Result(revision.name, *outcome) for outcome in _access(judge_trust(role, home))]
-
-    verifier = _Verifier(inventory, inspector, role)
-    inspector.describe_parameters(slot.source for slot in slots if slot.source)
-    inspector.describe_parameters(origin.source for slot in slots for origin in verifier.origins(slot))
-    for slot in slots:
-        outcomes = list(verifier.slot(slot)) or [(Level.OK, "")]
-        results += [Result(f"{slot.container}/{slot.variable}", *outcome) for outcome in outcomes]
-    return results
+    results = [] if revision.active else [Result(revision.name, Level.BROKEN, _NOT_ACTIVE)]
+    if message := too_new(revision):
+        results.append(Result(revision.name, Level.UNKNOWN, message))
+    results += [Result(where, Level.BROKEN, _LITERAL) for where in _literal_references(revision)]
+    if any(revision.slots):
+        results += _Verifier(inventory, revision).results()
+    return results + list(_of_images(inventory, revision))
 
 
 class _Verifier:
-    def __init__(self, inventory: Inventory, inspector: Inspector, role: Role) -> None:
-        self._inventory, self._inspector, self._role = inventory, inspector, role
-        self._versions = cache(lambda secret: secretsmanager.version_ids(inventory.aws, secret))
+    """The checks of one revision's secrets."""
 
-    def origins(self, slot: Slot) -> tuple[Origin, ...]:
-        found = self._inspector.parameters.get(slot.snapshot.arn) if slot.snapshot else None
-        description = found and self._inventory.stored(found).description
-        return description.origins if description else ()
+    def __init__(self, inventory: Inventory, revision: Revision) -> None:
+        self._inventory, self._revision, self._inspector = inventory, revision, Inspector(inventory.aws)
+        self._spec = _as_registered(revision, inventory.home, Settings())
 
-    def slot(self, slot: Slot) -> Outcomes:
-        source = slot.source
-        if source is None or (isinstance(source, Parameter) and source.selector):
-            yield Level.BROKEN, "ECS can't use its valueFrom. Deploy it through the macro."
+    def results(self) -> list[Result]:
+        inventory, inspector, name = self._inventory, self._inspector, self._revision.name
+        findings = preflight(self._spec, inspector, None)
+        foreseen = forecast(inventory.aws, self._spec, findings, inspector)
+        origins = [origin for slot in self._revision.slots for origin in self._origins(slot)]
+        standing = standings(inventory.aws, inventory.home, origins, inspector)
+        floats_because = self._why_floating()
+
+        results = list(self._of_role(findings))
+        for path, slot in _slots(self._revision).items():
+            where = _where(slot)
+            of_snapshot = list(self._of_snapshot(slot, slot.snapshot)) if slot.snapshot else []
+            problems = [*self._spec.problems, *(() if of_snapshot else foreseen.plan.problems)]
+            found = [
+                *of_snapshot,
+                *(Result(where, Level.BROKEN, each.message) for each in problems if each.where == where),
+                *(_verdicts(findings.verdicts.get(path, ()), where, name) if findings.role else ()),
+                *([Result(where, Level.UNKNOWN, foreseen.doubts[path])] if path in foreseen.doubts else ()),
+                *self._of_sources(slot, standing, findings.role),
+            ]
+            if path in floats_because:
+                found.append(Result(where, Level.OK, f"It floats, since {floats_because[path]}."))
+            results += found if any(each.where == where for each in found) else [*found, Result(where, Level.OK, "")]
+        return list({(each.where, each.message): each for each in results}.values())
+
+    def _of_role(self, findings: Findings) -> Iterator[Result]:
+        if findings.role is None and self._spec.bindings:
+            role = self._spec.request["executionRoleArn"] or "(none)"
+            refusal = next((each.message for each in findings.problems), messages.missing_role(role))
+            yield Result(self._revision.name, Level.BROKEN, refusal)
+
+    def _stored(self, snapshot: Parameter) -> Stored | None:
+        metadata = self._inspector.parameters.get(snapshot.arn)
+        return self._inventory.stored(metadata) if metadata else None
+
+    def _origins(self, slot: Slot) -> tuple[Origin, ...]:
+        return origins_of(slot, self._stored(slot.snapshot) if slot.snapshot else None)
+
+    def _of_snapshot(self, slot: Slot, snapshot: Parameter) -> Iterator[Result]:
+        stored, where = self._stored(snapshot), _where(slot)
+        if stored is None:
+            fault = "is gone: revoked, pruned or deleted. Deploy a new revision."
+        elif stored.too_new:
+            yield Result(where, Level.UNKNOWN, stored.too_new)
             return
-        finding = self._inspector.judge(self._role, source)
-        if finding is None:
-            gone = f"Its snapshot {source.name} is gone: revoked, pruned or deleted. Deploy a new revision."
-            yield Level.BROKEN, gone if slot.snapshot else messages.missing(source)
+        elif stored.metadata.version != 1:
+            fault = "has been overwritten. Delete it, and deploy again."
+        elif not stored.metadata.secure or not stored.description:
+            fault = "has been replaced by a parameter that the provider didn't write. Delete it, and deploy again."
+        else:
             return
-        yield from _access(finding)
-        if slot.snapshot and self._inspector.parameters[source.arn].version != 1:
-            yield Level.BROKEN, f"Its snapshot {source.name} has been overwritten. Delete it, and deploy again."
-        if isinstance(source, Secret):
-            yield from self._secret_version(source)
-        for origin in self.origins(slot) or ([Origin(source)] if source.version else []):
-            if is_revoked(origin, self._inventory.markers):
-                yield Level.BROKEN, messages.revoked(origin.source, self._inventory.home)
-            yield from ((Level.STALE, note) for note in self._staleness(origin, copied=slot.snapshot is not None))
+        yield Result(where, Level.BROKEN, f"Its snapshot {snapshot.name} {fault}")
+        if not self._origins(slot) and (message := self._revocation_of_lost(snapshot)):
+            yield Result(where, Level.BROKEN, message, revoked=True)
 
-    def _secret_version(self, secret: Secret) -> Outcomes:
+    def _revocation_of_lost(self, snapshot: Parameter) -> str | None:
+        """`revoke` deletes a snapshot, and with it the record of its sources."""
+        inventory = self._inventory
+        if source := sole_source(snapshot.name, inventory.home):
+            marked = find_revocations(inventory.aws, inventory.home, [source])
+            return messages.revoked(source, inventory.home) if marked else None
+        return "It may have been revoked: its sources are no longer recorded." if inventory.markers else None
+
+    def _of_sources(self, slot: Slot, standing: Mapping[Origin, Standing], role: Role | None) -> Iterator[Result]:
+        for origin in self._origins(slot):
+            source, where = origin.source, _where(slot)
+            if standing[origin].state is State.REVOKED:
+                yield Result(where, Level.BROKEN, messages.revoked(source, self._inventory.home), revoked=True)
+            if isinstance(source, Secret) and not slot.snapshot and self._is_dropped(source):
+                yield Result(where, Level.BROKEN, messages.missing(source))
+            if change := _change(origin, standing[origin]):
+                yield Result(where, Level.STALE, f"Its source {source.name} {change}.")
+            if slot.snapshot and standing[origin].state is State.UNKNOWN:
+                yield Result(
+                    where, Level.WARNING, f"Its source {source.name} wasn't checked: {standing[origin].reason}"
+                )
+            current = source.at("") if isinstance(source, Parameter) else source
+            finding = self._inspector.judge(role, current) if role and slot.snapshot else None
+            if finding and finding.verdict is Verdict.DENY:
+                yield Result(where, Level.STALE, f"The role is no longer allowed to read its source {source.name}.")
+
+    def _is_dropped(self, secret: Secret) -> bool:
+        versions = self._inspector.version_ids(secret)
+        return versions is not None and secret.version not in versions
+
+    def _why_floating(self) -> dict[Path, str]:
+        """A revision doesn't record its settings. So this asks what `PinAll` would do with each floating secret."""
+        slots = _slots(self._revision)
+        floating = [
+            path
+            for path, each in self._spec.bindings.items()
+            if each.mode is Mode.FLOATING and not slots[path].snapshot
+        ]
+        if not floating:
+            return {}
+        spec = _as_registered(self._revision, self._inventory.home, Settings(pin_all=True))
+        spec = replace(spec, bindings={path: spec.bindings[path] for path in floating})
+        bindings = preflight(spec, self._inspector, None).bindings
+        return {path: binding.floats_because or _NOT_ASKED for path, binding in bindings.items()}
+
+
+def _of_images(inventory: Inventory, revision: Revision) -> Iterator[Result]:
+    """A lifecycle rule can delete an image. Only ECR can be asked."""
+    images = {container: image for container, text in revision.images.items() if (image := ecr_image(text))}
+    digests = _ecr.digests(inventory.aws, images.values())
+    for container, image in images.items():
+        where, found = f"{container}/Image", digests[image]
+        if isinstance(found, AwsError):
+            level = Level.WARNING if found.denied else Level.UNKNOWN
+            yield Result(where, level, f"It isn't known whether {image} still exists: {failure(found)}.")
+        elif found is None and not Inspector(inventory.aws).is_cache(image.repository):  # A cache would fetch it.
+            yield Result(where, Level.BROKEN, f"Its image {image} is gone from ECR. Push it again, or deploy another.")
+
+
+def _slots(revision: Revision) -> dict[Path, Slot]:
+    return dict(zip((path for path, *_ in secret_entries(revision.definition)), revision.slots, strict=True))
+
+
+def _where(slot: Slot) -> str:
+    return f"{slot.container}/{slot.variable}"
+
+
+def _as_registered(revision: Revision, home: Location, settings: Settings) -> TaskSpec:
+    """The revision as the deploy's rules take it. To them, a snapshot is a parameter that ECS reads."""
+    slots, bindings, problems = _slots(revision), {}, []
+    for path, _, _, entry in secret_entries(revision.definition):
         try:
-            found = self._inspector.secret(secret)
-            if found is None or found.deleted:
-                return
-            versions = self._versions(Secret(secret.home, found.arn)) if secret.version else found.stages
-        except AwsError as error:
-            yield Level.UNKNOWN, f"Its versions can't be listed: {error}"
-            return
-        if (secret.version or secret.stage or "AWSCURRENT") not in versions:
-            yield Level.BROKEN, messages.missing(secret)
-
-    def _staleness(self, origin: Origin, *, copied: bool) -> Iterator[str]:
-        source = origin.source
-        finding = self._inspector.judge(self._role, source.at("") if isinstance(source, Parameter) else source)
-        if finding is None:
-            yield f"Its source {source.name} has been deleted."
-            return
-        if finding.verdict is Verdict.DENY and copied:
-            yield f"The role is no longer allowed to read its source {source.name}."
-        if change := self._change(source, origin.modified):
-            yield f"Its source {source.name} {change}."
-
-    def _change(self, source: Source, modified: int) -> str | None:
-        if isinstance(source, Secret):
-            try:
-                secret = self._inspector.secret(source)
-            except AwsError:
-                return None
-            return "has a newer version" if secret and secret.stages.get("AWSCURRENT") != source.version else None
-        found = self._inspector.parameters[source.arn]
-        if found.version > int(source.version):
-            return f"is newer: version {found.version}, not {source.version}"
-        return "has been recreated" if (found.version, found.modified) != (int(source.version), modified) else None
+            bindings[path] = _binding(slots[path], entry.get("valueFrom"), home, settings)
+        except Invalid as error:
+            problems.append(Problem(_where(slots[path]), str(error)))
+    return TaskSpec(
+        name=revision.name,
+        owner=Owner(home.arn("cloudformation", "stack/any/any"), "Any"),
+        request={"executionRoleArn": revision.definition.get("executionRoleArn")},
+        settings=settings,
+        bindings=bindings,
+        problems=tuple(problems),
+    )
 
 
-def _access(finding: Finding) -> Outcomes:
-    if finding.verdict is not Verdict.ALLOW:
-        yield Level.BROKEN if finding.verdict is Verdict.DENY else Level.UNKNOWN, str(finding)
+def _binding(slot: Slot, value_from: str | None, home: Location, settings: Settings) -> Binding:
+    source = slot.source
+    if source is None or (isinstance(source, Parameter) and source.selector):
+        raise Invalid(_UNUSABLE)
+    if value_from is None:
+        return Binding(_where(slot), (Read(source),), Mode.FLOATING, floats_because=f"{CREDENTIALS} are never pinned")
+    binding = read_entry({"Name": slot.variable, "ValueFrom": value_from}, _where(slot), home, settings)
+    return replace(binding, native=False)  # Advice on how to write a template doesn't help a registered revision.
+
+
+def _literal_references(revision: Revision) -> Iterator[str]:
+    """Where they are. The text round one may be secret."""
+
+    def holds_one(node: object) -> bool:
+        return "{{resolve:" in json.dumps(node, default=str).replace(" ", "")
+
+    for container in revision.definition["containerDefinitions"]:
+        variables = {each.get("name"): each.get("value") for each in container.get("environment") or ()}
+        others = {key: value for key, value in container.items() if key not in ("environment", "secrets")}
+        places = [*variables.items(), *others.items()]
+        yield from (f"{container['name']}/{name}" for name, value in places if holds_one(value))
+    if holds_one({key: value for key, value in revision.definition.items() if key != "containerDefinitions"}):
+        yield revision.name
+
+
+def _verdicts(findings: Iterable[Finding], where: str, revision: str) -> Iterator[Result]:
+    """What is wrong with the role's trust is said once, of the revision."""
+    for finding in findings:
+        if finding.verdict is not Verdict.ALLOW:
+            level = Level.BROKEN if finding.verdict is Verdict.DENY else Level.UNKNOWN
+            yield Result(revision if finding.action == "sts:AssumeRole" else where, level, str(finding))
+
+
+def _change(origin: Origin, standing: Standing) -> str | None:
+    if standing.state is State.BEHIND and isinstance(origin.source, Parameter):
+        return f"is newer: version {standing.current}, not {origin.source.version}"
+    changes = {
+        State.BEHIND: "has a newer version",
+        State.RECREATED: "has been recreated",
+        State.GONE: "has been deleted",
+    }
+    return changes.get(standing.state)

@@ -1,0 +1,118 @@
+"""Choosing the revision to roll a service back to."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from pinned_secrets.aws import _history, ecs
+from pinned_secrets.aws._history import Deployment
+from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.revision import Revision, family_of, number_of, short_name
+from pinned_secrets.stored.records import record_on
+from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools.operate._reading import failure, owner_of, role_names, stack_uuid, too_new
+from pinned_secrets_tools.operate.inventory import Inventory
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A target, and what to tell of how it was chosen."""
+
+    revision: Revision
+    notes: list[str]
+
+
+def choose(inventory: Inventory, service: ecs.Service | None, running: Revision, to: str | None) -> Choice:
+    """By default what the service last ran successfully, or else the same resource's previous revision."""
+    if to:
+        named = inventory.revision(f"{family_of(running.arn)}:{to}" if to.isdigit() else to)
+        return Choice(named, [f"{named.name} belongs to another stack."] if _other_stack(running, named) else [])
+    if message := too_new(running):
+        raise UsageError(f"{message} Or name the target with --to.")
+
+    deployments, notes = _deployments(inventory, service)
+    good = retrace(deployments, running.name)
+    for name in good:
+        revision = next(iter(inventory.revisions([name])), None)
+        if revision is None or not revision.active:
+            notes.append(f"The service ran {name} before, but that is no longer ACTIVE.")
+        elif _other_stack(running, revision):
+            notes.append(f"The service ran {name} before, but that belongs to another stack.")
+        else:
+            return Choice(revision, [*notes, f"The service last ran {name} successfully."])
+
+    ruled_out = {each.revision for each in deployments}
+    for revision in _predecessors(inventory, running, ruled_out):
+        return Choice(
+            revision, [*notes, f"{revision.name} comes before {running.name}. The service may not have run it."]
+        )
+    raise UsageError(
+        f"no ACTIVE revision comes before {running.name} from the same resource, other than any that the service "
+        f"failed on or was rolled back from. {' '.join([*notes, ''])}"
+        "Name one with --to, or redeploy an earlier template: see `history --references`."
+    )
+
+
+def retrace(deployments: Sequence[Deployment], running: str) -> list[str]:
+    """The revisions that led to the running one, latest first. Going back to one strikes out those that followed it."""
+    trail: list[str] = []
+    for name in [*(each.revision for each in deployments if each.succeeded), running]:
+        if name in trail:
+            del trail[trail.index(name) :]
+        trail = [each for each in trail if not _is_later(each, name)]
+        trail.append(name)
+    return trail[-2::-1]
+
+
+def _is_later(one: str, other: str) -> bool:
+    return family_of(one) == family_of(other) and number_of(one) > number_of(other)
+
+
+def _deployments(inventory: Inventory, service: ecs.Service | None) -> tuple[list[Deployment], list[str]]:
+    """Without ECS's record, a deployment that is still being replaced tells as much."""
+    if service is None:
+        return [], []
+    replaced = [
+        Deployment(short_name(each["taskDefinition"]), succeeded=each["rolloutState"] == "COMPLETED")
+        for each in reversed(service.deployments)
+        if each.get("status") != "PRIMARY" and each.get("rolloutState") in ("COMPLETED", "FAILED")
+    ]
+    try:
+        return _history.deployments(inventory.aws, service) or replaced, []
+    except AwsError as error:
+        return replaced, [f"What the service ran before isn't known: {failure(error)}."]
+
+
+def _predecessors(inventory: Inventory, running: Revision, ruled_out: Collection[str]) -> Iterator[Revision]:
+    """First by the provider's links, which cross a change of family. A pipeline's clone has none."""
+
+    def fits(revision: Revision) -> bool:
+        return revision.active and revision.name not in ruled_out and _same_resource(running, revision)
+
+    yield from filter(fits, _linked(inventory, running))
+    for arn in ecs.list_revisions(inventory.aws, family_of(running.arn)):
+        if number_of(arn) < number_of(running.arn):
+            yield from filter(fits, ecs.describe_all(inventory.aws, [arn]))
+
+
+def _linked(inventory: Inventory, revision: Revision) -> Iterator[Revision]:
+    """The revision that it replaced, the one that that replaced, and so on."""
+    seen = {revision.name}
+    while not too_new(revision) and (record := record_on(revision)) and record.previous not in ("", *seen):
+        seen.add(record.previous)
+        previous = ecs.describe(inventory.aws, record.previous)
+        if previous is None:
+            return
+        yield previous
+        revision = previous
+
+
+def _other_stack(one: Revision, other: Revision) -> bool:
+    stacks = {stack_uuid(owner_of(each)) for each in (one, other)}
+    return len(stacks - {""}) > 1
+
+
+def _same_resource(one: Revision, other: Revision) -> bool:
+    """Where a revision doesn't tell who made it, its roles are the best sign."""
+    if owner_of(one) and owner_of(other):
+        return owner_of(one) == owner_of(other)
+    return role_names(one) == role_names(other)
