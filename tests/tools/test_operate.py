@@ -244,7 +244,8 @@ def unused(account, revisions):
 def test_prune_deletes_only_what_is_old_and_unused(account, unused):
     assert data(account, "prune", "--yes")["deleted"] == []
     account.clock.sleep(7.1 * 86400)
-    assert data(account, "prune") == {"unused": unused, "deleted": []}
+    plan = data(account, "prune")
+    assert (plan["unused"], plan["deleted"]) == (unused, [])
 
     assert data(account, "prune", "--yes")["deleted"] == unused
     assert account.receives(running(account)) == {"DB": "two", "URL": "u:two"}
@@ -257,7 +258,7 @@ def test_prune_keeps_what_anything_uses(account, revisions, unused, user):
         if user == "task":
             return {
                 "ecs:ListTasks": {"taskArns": ["t"]},
-                "ecs:DescribeTasks": {"tasks": [{"taskDefinitionArn": revisions[0]}]},
+                "ecs:DescribeTasks": {"tasks": [{"taskArn": "task/main/t", "taskDefinitionArn": revisions[0]}]},
             }.get(call.action)
         if call.action == ("ecs:ListTaskDefinitions" if user == "clone" else "ecs:ListTasks"):
             account.clone(revisions[0], family="elsewhere")
