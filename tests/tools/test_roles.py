@@ -50,6 +50,15 @@ def test_the_other_formats_say_the_same(account):
     assert all(text in terraform for text in (lacks["trust"]["Sid"], lacks["tag"]["Value"], lacks["grant"]["Resource"]))
 
 
+def test_onboard_says_that_the_provider_may_not_use_the_role(account, stack):
+    account.install_provider()
+    assert account.cli("onboard", "exec").stderr == ""
+
+    account.install_provider(AllowedRoles=HOME.role_arn("other-*"))
+
+    assert "add it to the provider's AllowedRoles" in account.cli("onboard", "exec").stderr
+
+
 @pytest.mark.parametrize(
     ("role", "secret", "expected"),
     [
