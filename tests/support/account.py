@@ -313,6 +313,9 @@ class Account:
     def _cloudformation(self, call):
         if not call.action.startswith("cloudformation:"):
             return None
+        if call.action == "cloudformation:ListStacks":
+            ids = [key for key in self.stacks if key.startswith("arn:")]
+            return {"StackSummaries": [{"StackId": each, "StackName": each.split("/")[1]} for each in ids]}
         stack = self.stacks.get(call.parameters["StackName"])
         if stack is None or (call.action.endswith("Resource") and stack.named is None):
             raise refusal("ValidationError", "It does not exist")
