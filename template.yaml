@@ -71,7 +71,7 @@ Resources:
   SnapshotKey:
     Type: AWS::KMS::Key
     Condition: CreateKey
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       Description: Pinned Secrets snapshots. Tasks can't start without this key.
@@ -121,6 +121,16 @@ Resources:
                 kms:ViaService: !Sub ssm.${AWS::Region}.amazonaws.com
               StringLike:
                 kms:EncryptionContext:PARAMETER_ARN: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/ecs-pin/${!aws:PrincipalTag/pinned-secrets}/*
+
+  # Named after its key, so that the alias of a retained key is never in a reinstall's way.
+  SnapshotKeyAlias:
+    Type: AWS::KMS::Alias
+    Condition: CreateKey
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      AliasName: !Sub alias/pinned-secrets/${SnapshotKey}
+      TargetKeyId: !Ref SnapshotKey
 
   Macro:
     Type: AWS::CloudFormation::Macro
@@ -336,6 +346,9 @@ Resources:
                   StringEquals: {iam:PassedToService: ecs-tasks.amazonaws.com}
 
 Outputs:
+  Version:
+    Description: The release that is installed.
+    Value: 0.2.0
   ServiceToken:
     Description: The ServiceToken of Custom::PinnedTaskDefinition.
     Value: !GetAtt TaskDefinitionFunction.Arn

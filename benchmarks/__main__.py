@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks import accounts, deploys, functions, macro
+from benchmarks import accounts, command, deploys, functions, macro
 from benchmarks.simulator import KEY_ARN, PROVIDER_ROLE
 from pinned_secrets.log import logger
 from pinned_secrets_tools.demo.emulator import sealed_environment
@@ -24,6 +24,7 @@ BENCHMARKS = {
         macro.macro,
         functions.start,
         functions.memory,
+        command.usage,
     )
 }
 
