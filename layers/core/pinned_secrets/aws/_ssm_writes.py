@@ -1,0 +1,54 @@
+"""Parameter Store, for declared secrets. Every call is by name: `DescribeParameters` lags, and scans the region."""
+
+from collections.abc import Collection, Mapping
+
+from pinned_secrets.aws import ssm
+from pinned_secrets.aws.errors import AwsError
+from pinned_secrets.aws.session import Aws
+
+_MISSING = ("InvalidResourceId", "ParameterNotFound")
+
+
+def create(aws: Aws, name: str, text: str, *, key_id: str, description: str, tags: Mapping[str, str]) -> bool:
+    """Creates the parameter and its tags in one step. Returns false if the name is taken."""
+    try:
+        _put(aws, name, text, KeyId=key_id, Description=description, Tags=_listed(tags), Overwrite=False)
+    except AwsError as error:
+        if error.code != "ParameterAlreadyExists":
+            raise
+        return False
+    return True
+
+
+def overwrite(aws: Aws, name: str, text: str, *, key_id: str, description: str) -> str:
+    """Returns the new version. After a lost reply the text is written again, so two versions may hold it."""
+    return _put(aws, name, text, KeyId=key_id, Description=description, Overwrite=True)
+
+
+def tags(aws: Aws, name: str) -> dict[str, str] | None:
+    """`None` if the parameter doesn't exist."""
+    try:
+        return ssm.tags(aws, name, aws.region)
+    except AwsError as error:
+        if error.code not in _MISSING:
+            raise
+        return None
+
+
+def tag(aws: Aws, name: str, tags: Mapping[str, str]) -> None:
+    if tags:
+        aws.call("ssm:AddTagsToResource", ResourceType="Parameter", ResourceId=name, Tags=_listed(tags))
+
+
+def untag(aws: Aws, name: str, keys: Collection[str]) -> None:
+    if keys:
+        aws.call("ssm:RemoveTagsFromResource", ResourceType="Parameter", ResourceId=name, TagKeys=sorted(keys))
+
+
+def _put(aws: Aws, name: str, text: str, **more: object) -> str:
+    reply = aws.call("ssm:PutParameter", None, repeatable=True, Name=name, Value=text, Type="SecureString", **more)
+    return str(reply["Version"])
+
+
+def _listed(tags: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"Key": key, "Value": value} for key, value in tags.items()]

@@ -1,0 +1,62 @@
+"""`encrypt`."""
+
+import re
+import sys
+from typing import Annotated
+
+import typer
+
+from pinned_secrets._secure_string import ciphertext, rules
+from pinned_secrets._secure_string.values import MAX_BYTES, storable
+from pinned_secrets.aws import _kms_crypto as kms
+from pinned_secrets.aws import cloudformation
+from pinned_secrets.names import PROVIDER_STACK
+from pinned_secrets.problems import Invalid
+from pinned_secrets.reference import Parameter
+from pinned_secrets_tools.cli.options import Json, Profile, Region, connect
+from pinned_secrets_tools.cli.output import print_json
+from pinned_secrets_tools.errors import UsageError
+
+
+def encrypt(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="The Name of the declared secret, such as /shop/prod/payment-key.")],
+    # Taken here, since Typer's own complaint would print them.
+    extra: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    profile: Profile = None,
+    region: Region = None,
+    as_json: Json = False,
+) -> None:
+    """Encrypt a value from standard input or a hidden prompt, for the Encrypted property of a declared secret."""
+    if extra:
+        raise UsageError(
+            "encrypt takes no value as an argument, where your shell's history and other users can see it. "
+            "Give only the name, and then type the value or pipe it in."
+        )
+    account = connect(context, profile, region)
+    provider = cloudformation.stack(account.aws, PROVIDER_STACK)
+    if not provider:
+        raise UsageError(f"{account.home.region} has no {PROVIDER_STACK} stack. Install it, with WritableNames set.")
+    key_arn = provider.outputs.get("EncryptionKeyArn", "")
+    writable_names = provider.parameters.get("WritableNames", "").replace(",", " ").split() if key_arn else []
+    if mistake := rules.name_mistake(name, account.home, writable_names):
+        raise UsageError(mistake)
+
+    parameter, value = Parameter(account.home, name), _read_value(name)
+    try:
+        storable(value)
+    except Invalid as error:
+        raise UsageError(str(error)) from None
+    encrypted = ciphertext.pack(kms.encrypt(account.aws, key_arn, value, ciphertext.context(parameter)), parameter)
+    if as_json:
+        print_json({"name": name, "arn": parameter.arn, "encrypted": encrypted})
+    else:
+        print(encrypted)
+
+
+def _read_value(name: str) -> bytes:
+    if sys.stdin.isatty():
+        typed: str = typer.prompt(f"Value of {name}", hide_input=True, confirmation_prompt=True, err=True)
+        return typed.encode(errors="surrogateescape")
+    # `echo` and editors end the text with a line break that is no part of it.
+    return re.sub(rb"\r?\n\Z", b"", sys.stdin.buffer.read(2 * MAX_BYTES))
