@@ -2,16 +2,13 @@
 
 import contextlib
 import json
-import os
 import uuid
 from dataclasses import dataclass
 from types import SimpleNamespace
-from unittest import mock
 
 from pinned_secrets._secure_string import ciphertext
 from pinned_secrets._secure_string.function import handle
 from pinned_secrets.reference import Parameter
-from tests.support import provider
 from tests.support.account import open_account
 from tests.support.provider import HOME
 
@@ -21,10 +18,9 @@ TOKEN = HOME.arn("lambda", "function:pinned-secrets-secure-string")
 
 @contextlib.contextmanager
 def open_writable_account(names="/shop/*"):
-    parameters = {"WritableNames": names}
-    variables = provider.properties("SecureStringFunction", parameters)["Environment"]["Variables"]
-    with open_account() as account, mock.patch.dict(os.environ, variables):
-        key_policy = json.dumps(provider.properties("EncryptionKey", parameters)["KeyPolicy"])
+    with open_account() as account:
+        account.configure_provider(WritableNames=names)
+        key_policy = json.dumps(account.installed.properties("EncryptionKey")["KeyPolicy"])
         account.encryption_key = account.kms.create_key(Policy=key_policy)["KeyMetadata"]["Arn"]
         yield account
 
@@ -112,7 +108,10 @@ class SecretStack:
         path, account = f"/{uuid.uuid4()}?Signature=SIGNED", self.account
         context = SimpleNamespace(get_remaining_time_in_millis=lambda: 300_000)
         handle(
-            {**event, "ResponseURL": account.inbox.url + path}, context, session=account.session, clock=account.clock
+            {**event, "ResponseURL": account.inbox.url + path},
+            context,
+            session=account.session_as("SecureStringRole"),
+            clock=account.clock,
         )
         (body,) = account.inbox.replies[path]
         self.bodies.append(body.decode())

@@ -4,18 +4,22 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from cfnlint.context.context import Resource
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
+from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE
 from pinned_secrets.macro import Expansion, Request, plan
 from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.limits import unexpanded_loops
 from pinned_secrets.macro.scope import literal
+from pinned_secrets.names import MACRO
 from pinned_secrets.problems import Path, Problem
 from pinned_secrets.reference import Location
 from pinned_secrets_tools import preview
 from pinned_secrets_tools.template_file import plain
 
+_NEEDS_MACRO = f"{DECLARED_TYPE} needs `Transform: {MACRO}`. Add that line at the top level."
 _SECURE = "resolve:ssm-secure:"
 _LABEL = re.compile(r"(resolve:ssm-secure:[^{}]*?):[A-Za-z_.-][\w.-]*\}\}")
 _ARN_PREFIX = re.compile(r"(?<=resolve:ssm-secure:)arn:.*?:parameter")
@@ -35,13 +39,16 @@ class MacroRefusals(CloudFormationLintRule):
         expansion, written = _plan(cfn), {"Transform": plain(cfn.transform_pre["Transform"])}
         self._problems = list(preview.snippets(expansion.template))
         ours = [definition for definition in expansion.definitions if definition.taken_over]
+        declared = _disguise_declared_secrets(cfn)
         if not preview.declares_macro(written):
             self._problems += [
-                Problem(each.logical_id, preview.NO_TRANSFORM, ("Resources", each.logical_id)) for each in ours
+                *(Problem(each.logical_id, preview.NO_TRANSFORM, ("Resources", each.logical_id)) for each in ours),
+                *(Problem(each, _NEEDS_MACRO, ("Resources", each, "Type")) for each in declared),
             ]
             return
         self._problems += expansion.problems
-        if ours and not preview.extensions_run_first(written):  # cfn-lint has expanded them, whatever the order.
+        # cfn-lint has expanded the loops, whatever the order.
+        if (ours or declared) and not preview.extensions_run_first(written):
             self._problems += unexpanded_loops({found[0]: found[-2] for found in cfn.transform_pre["Fn::ForEach"]})
         moved = {use.place.path for definition in ours for use in definition.uses if use.kind and use.pinned}
         for path in [*moved, *_entries_read_only_at(moved, cfn)]:
@@ -54,6 +61,18 @@ class MacroRefusals(CloudFormationLintRule):
 def _plan(cfn: Template) -> Expansion:
     request = Request(plain(cfn.template), Location.in_region(cfn.regions[0], ""))
     return plan(request, preview.OFFLINE_PROVIDER, preview.offline_lookup)
+
+
+def _disguise_declared_secrets(cfn: Template) -> list[str]:
+    """Shows the other rules the custom resource that each becomes, and returns their logical ids."""
+    resources = section(cfn.template, "Resources")
+    declared = [name for name in resources if section(resources, name).get("Type") == DECLARED_TYPE]
+    for name in declared:
+        resources[name]["Type"] = CUSTOM_TYPE
+        section(resources[name], "Properties")["ServiceToken"] = preview.OFFLINE_PROVIDER.service_token
+        if name in cfn.context.resources:
+            cfn.context.resources[name] = Resource(resources[name])
+    return declared
 
 
 def _entries_read_only_at(places: set[Path], cfn: Template) -> Iterator[Path]:

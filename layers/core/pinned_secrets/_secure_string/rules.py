@@ -17,10 +17,11 @@ from pinned_secrets.reference import Location, Parameter
 UNKNOWN: Any = object()
 """Stands for a value that only the deploy will tell. It is never a mistake."""
 MAX_TAGS = 45
-TURNED_OFF = (
+_TURNED_OFF = (
     "declared secrets are off, since the provider's parameter WritableNames is empty. "
     "Update the pinned-secrets stack with a pattern that covers this name, such as WritableNames=/shop/*."
 )
+_NOT_A_NAME = "Name must be a path of letters, digits and _.- that starts with a slash, such as /shop/prod/key."
 _LONGEST_ARN = 1011
 _TAG_CHARACTERS = "letters, digits, spaces and _.:/=+-@"
 
@@ -49,21 +50,35 @@ def mistakes(properties: Mapping[str, Any], home: Location, writable_names: Coll
 
 def name_mistake(name: Any, home: Location, writable_names: Collection[str]) -> str | None:
     if not writable_names:
-        return TURNED_OFF
+        return _TURNED_OFF
     if name is UNKNOWN:
         return None
     if not _is_name(name):
-        return "Name must be a path of letters, digits and _.- that starts with a slash, such as /shop/prod/key."
+        return _NOT_A_NAME
     if name.lower().startswith(("/aws", "/ssm")) or name.startswith("/ecs-pin"):
         return "names that start with /aws, /ssm or /ecs-pin are reserved. Choose another Name."
     if name.count("/") > 15 or len(Parameter(home, name).arn) > _LONGEST_ARN:
         return f"a name has at most 15 levels, and its ARN at most {_LONGEST_ARN} characters. Shorten Name."
     if not any(matches(pattern(each), name) for each in writable_names):
-        return (
-            f"the provider may not write {name}: its parameter WritableNames is {','.join(writable_names)}. "
-            "Choose a name that matches, or update the pinned-secrets stack with a pattern for this one."
-        )
+        return _not_writable(name, writable_names)
     return None
+
+
+def start_mistake(start: str, writable_names: Collection[str]) -> str | None:
+    """For a name of which only the start is known."""
+    heads = [re.split(r"[*?]", each)[0] for each in writable_names]
+    if start and not start.startswith("/"):
+        return _NOT_A_NAME
+    if not any(start.startswith(head) or head.startswith(start) for head in heads):
+        return _not_writable(f"{start}...", writable_names)
+    return None
+
+
+def _not_writable(name: str, writable_names: Collection[str]) -> str:
+    return (
+        f"the provider may not write {name}: its parameter WritableNames is {','.join(writable_names)}. "
+        "Choose a name that matches, or update the pinned-secrets stack with a pattern for this one."
+    )
 
 
 def read_generate(written: Mapping[str, str]) -> Generate:

@@ -1,0 +1,85 @@
+"""A declared secret through the provider's own template, macro and functions, to the container."""
+
+import subprocess
+import sys
+
+import pytest
+
+from pinned_secrets.aws import ssm
+from pinned_secrets_tools import template_file
+from pinned_secrets_tools.demo import agent
+from pinned_secrets_tools.demo.stacks import Stack, install_provider
+from pinned_secrets_tools.demo.story import with_failing_resource
+from tests.support import ROOT
+from tests.support.emulated import snapshots
+
+NAME = "/shop/web/session-key"
+
+
+def example(image="web:1", **changes):
+    template = template_file.read(ROOT / "examples/declared-secret.yaml").template
+    properties = template["Resources"]["SessionKey"]["Properties"]
+    properties.update(changes)
+    if "Encrypted" in changes:
+        del properties["Generate"]
+    template["Parameters"]["Image"]["Default"] = image
+    return template
+
+
+def serial(number):
+    return {"Length": 40, "Serial": number}
+
+
+def stored(aws, name):
+    return aws.call("ssm:GetParameter", Name=name, WithDecryption=True)["Parameter"]["Value"]
+
+
+def received(aws, outcome, status="UPDATE_COMPLETE"):
+    assert outcome.status == status, outcome.failure
+    return agent.launch(aws.client, outcome.outputs["TaskDefinition"])["web"]["SESSION_KEY"]
+
+
+@pytest.fixture(scope="module")
+def provider(aws):
+    stack = Stack(aws, "pinned-secrets")
+    assert install_provider(aws, stack=stack).status == "CREATE_COMPLETE"
+    assert len(aws.call("lambda:ListFunctions")["Functions"]) == 2
+    with pytest.raises(Exception, match="WritableNames is empty"):
+        Stack(aws, "off").deploy(example())
+    assert install_provider(aws, {"WritableNames": "/billing/*,/shop/*"}, stack).status == "UPDATE_COMPLETE"
+
+
+def test_create_rotate_roll_back_deploy_again_rename_and_delete(aws, provider):
+    stack = Stack(aws, "web")
+    created = stack.deploy(example())
+    assert received(aws, created, "CREATE_COMPLETE") == stored(aws, f"{NAME}:1")
+
+    assert received(aws, stack.deploy(example(Generate=serial(2)))) == stored(aws, f"{NAME}:2")
+    assert received(aws, created, "CREATE_COMPLETE") == stored(aws, f"{NAME}:1")
+
+    failed = stack.deploy(with_failing_resource(example(Generate=serial(3)), after="Task"))
+    assert received(aws, failed, "UPDATE_ROLLBACK_COMPLETE") == stored(aws, f"{NAME}:2") != stored(aws, NAME)
+
+    assert received(aws, stack.deploy(example("web:2", Generate=serial(2)))) == stored(aws, f"{NAME}:2")
+    tagged = stack.deploy(example("web:3", Generate=serial(2), Tags=[{"Key": "a", "Value": "b"}]))
+    assert received(aws, tagged) == stored(aws, f"{NAME}:2")
+
+    command = [sys.executable, "-c", "from pinned_secrets_tools.cli import main; main()", "encrypt", "/shop/renamed"]
+    ciphertext = subprocess.run(command, input="supplied\n", capture_output=True, text=True, check=True).stdout.strip()
+    assert received(aws, stack.deploy(example(Name="/shop/renamed", Encrypted=ciphertext))) == "supplied"
+    assert list(ssm.times(aws, "/shop/")) == ["/shop/renamed"]
+
+    assert stack.delete().status == "DELETE_COMPLETE"
+    assert (ssm.times(aws, "/shop/"), snapshots(aws, stack.id)) == ({}, [])
+
+
+def test_secrets_alone_and_retained(aws, provider):
+    def secret(name, **more):
+        return {"Type": "PinnedSecrets::SecureString", "Properties": {"Name": name, "Generate": {}}, **more}
+
+    stack = Stack(aws, "secrets")
+    resources = {"Kept": secret("/billing/kept", DeletionPolicy="Retain"), "Gone": secret("/billing/gone")}
+
+    assert stack.deploy({"Transform": "PinnedSecrets", "Resources": resources}).status == "CREATE_COMPLETE"
+    assert stack.delete().status == "DELETE_COMPLETE"
+    assert list(ssm.times(aws, "/billing/")) == ["/billing/kept"]
