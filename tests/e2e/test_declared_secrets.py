@@ -1,5 +1,6 @@
 """A declared secret through the provider's own template, macro and functions, to the container."""
 
+import json
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ from pinned_secrets_tools.demo import agent
 from pinned_secrets_tools.demo.stacks import Stack, install_provider
 from pinned_secrets_tools.demo.story import with_failing_resource
 from tests.support import ROOT
-from tests.support.emulated import snapshots
+from tests.support.emulated import put, snapshots
 
 NAME = "/shop/web/session-key"
 
@@ -71,6 +72,24 @@ def test_create_rotate_roll_back_deploy_again_rename_and_delete(aws, provider):
 
     assert stack.delete().status == "DELETE_COMPLETE"
     assert (ssm.times(aws, "/shop/"), snapshots(aws, stack.id)) == ({}, [])
+
+
+def test_a_name_that_is_declared_anew_gives_its_new_value(aws, provider):
+    """Its version is 1 each time."""
+    stack = Stack(aws, "web")
+    first = received(aws, stack.deploy(example()), "CREATE_COMPLETE")
+    stack.deploy(example(Name="/shop/renamed"))
+    second = received(aws, stack.deploy(example()))
+    assert second == stored(aws, NAME) != first
+
+    aws.call("ssm:DeleteParameter", Name=NAME)
+    put(aws, NAME, "someone else's")
+    assert received(aws, stack.deploy(example("web:2"))) == second
+
+    aws.call("ssm:DeleteParameter", Name=NAME)
+    another_id = json.loads(json.dumps(example("web:2")).replace("SessionKey", "NewKey"))
+    assert received(aws, stack.deploy(another_id)) == stored(aws, NAME) != second
+    assert stack.delete().status == "DELETE_COMPLETE"
 
 
 def test_secrets_alone_and_retained(aws, provider):

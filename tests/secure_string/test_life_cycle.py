@@ -114,6 +114,14 @@ def test_no_number_of_failed_deploys_loses_the_version(account, stack):
     assert max(map(len, tags(account).values())) <= 256
 
 
+def test_a_rollback_gives_the_attributes_from_before(stack):
+    before = stack.attempt(generated())
+
+    stack.attempt(generated(2), then_fail=True)
+
+    assert stack.attempt(generated(Tags=tagged(a="b"))) == before
+
+
 def test_a_rollback_restores_the_tags(account, stack):
     stack.deploy(generated(Tags=tagged(a="1", b="1")))
 
@@ -345,11 +353,12 @@ def test_every_mistake_is_in_one_message(account, stack):
 
 def test_the_stored_format(account, stack):
     stack.request_id = "request"
-    stack.deploy(generated())
+    written_at = stack.attempt(generated()).written_at
 
+    assert abs(int(written_at) / 1000 - account.clock.now()) < 60
     assert tags(account) == {
         "pinned-secrets:owner": stack.id.rpartition("/")[2] + "/Key",
-        "pinned-secrets:versions": "d90b8ae56538=1",
+        "pinned-secrets:versions": f"d90b8ae56538=1@{written_at}",
         "pinned-secrets:requests": "9ffce0d72c04",
     }
     assert Declaration.read({"Name": NAME, "Encrypted": "AQID", "Description": "d"}).fingerprint == "7daa1ba8a251"

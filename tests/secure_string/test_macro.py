@@ -57,7 +57,10 @@ def received(output, **parameters):
 
 
 def pinned(output, **parameters):
-    return received(output, **parameters)["ContainerDefinitions"][0]["Secrets"][0]["ValueFrom"]
+    entry = received(output, **parameters)["ContainerDefinitions"][0]["Secrets"][0]
+    times = {"3": "Key-WrittenAt", "5": "Other-WrittenAt"}
+    assert entry.get("WrittenAt", "") == times.get(entry["ValueFrom"][-1], "")
+    return entry["ValueFrom"]
 
 
 def at_deploy(output):
@@ -128,6 +131,7 @@ def test_the_form_that_status_reads():
             "Name": "KEY",
             "ValueFrom": {"Fn::Join": ["", [{"Ref": "Key"}, ":", {"Fn::GetAtt": ["Key", "Version"]}]]},
             "Type": "SecureString",
+            "WrittenAt": {"Fn::GetAtt": ["Key", "WrittenAt"]},
         }
     ]
 

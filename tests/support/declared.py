@@ -65,6 +65,7 @@ class Reply:
     ok: bool
     id: str
     version: str | None
+    written_at: str | None
     reason: str
 
 
@@ -121,8 +122,9 @@ class SecretStack:
         if event["RequestType"] == "Delete" or (not ok and "PhysicalResourceId" in event):
             assert physical_id == event["PhysicalResourceId"]
         if event["RequestType"] == "Update" or (ok and event["RequestType"] == "Create"):
-            assert data == {"Arn": HOME.arn("ssm", f"parameter{physical_id}"), "Version": data["Version"]}
-        return Reply(ok, physical_id, data.get("Version"), reply.get("Reason", ""))
+            assert data.keys() == {"Arn", "Version", "WrittenAt"}
+            assert data["Arn"] == HOME.arn("ssm", f"parameter{physical_id}")
+        return Reply(ok, physical_id, data.get("Version"), data.get("WrittenAt"), reply.get("Reason", ""))
 
     def deploy(self, properties):
         """Returns the version."""

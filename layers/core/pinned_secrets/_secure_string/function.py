@@ -6,6 +6,7 @@ from typing import Any
 
 from pinned_secrets._secure_string import CUSTOM_TYPE, rules
 from pinned_secrets._secure_string.declaration import Declaration
+from pinned_secrets._secure_string.record import Version
 from pinned_secrets._secure_string.writing import Writer
 from pinned_secrets._stack_status import Phase
 from pinned_secrets.aws import cloudformation
@@ -17,7 +18,7 @@ from pinned_secrets.problems import Invalid, Problem, Refusal
 from pinned_secrets.reference import Parameter
 from pinned_secrets.resource.protocol import Event
 
-UNKNOWN_VERSION = "unknown-after-rollback"
+UNKNOWN_VERSION = Version("unknown-after-rollback", "0")
 """The `Version` of a rollback that can't find the earlier one. It stops a later deploy, where a guess might not."""
 _STATUS_SECONDS = 90
 
@@ -96,9 +97,10 @@ def _delete(event: Event, writer: Writer, phase: Phase) -> None:
         writer.delete(declaration.name)
 
 
-def _answer(answer: Answer, event: Event, name: str, version: str) -> None:
+def _answer(answer: Answer, event: Event, name: str, version: Version) -> None:
     answer.physical_id = name
-    answer.attributes = {"Arn": Parameter(event.owner.home, name).arn, "Version": version}
+    arn = Parameter(event.owner.home, name).arn
+    answer.attributes = {"Arn": arn, "Version": version.number, "WrittenAt": version.written_at}
 
 
 def _is_name(physical_id: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from pinned_secrets._secure_string import ciphertext, rules
 from pinned_secrets._secure_string.declaration import Declaration
 from pinned_secrets._secure_string.lock import locked
-from pinned_secrets._secure_string.record import OWNER_TAG, Record
+from pinned_secrets._secure_string.record import OWNER_TAG, Record, Version
 from pinned_secrets._secure_string.values import storable
 from pinned_secrets.aws import _kms_crypto as kms
 from pinned_secrets.aws import _ssm_writes as ssm
@@ -34,20 +34,20 @@ class Writer:
     """The same for every copy of the event."""
     stack_tags: Mapping[str, str]
 
-    def create(self, new: Declaration) -> str:
-        """Returns the version."""
-        record = Record().after_writing("1", new, None, self.request)
-        tags = {**self._user_tags(new), OWNER_TAG: self.owner.path, **record.tags()}
+    def create(self, new: Declaration) -> Version:
         text = self._value(new)
+        first = Version("1", self._now())
+        record = Record().after_writing(first, new, None, self.request)
+        tags = {**self._user_tags(new), OWNER_TAG: self.owner.path, **record.tags()}
         with _explained(new):
             created = ssm.create(self.aws, new.name, text, key_id=new.key_id, description=new.description, tags=tags)
         if not created:  # It is still ours if a copy of this event made it, or a retention policy left it.
             return self.update(new, None)
-        self._log("Created a parameter", new.name, version="1")
-        return "1"
+        self._log("Created a parameter", new.name, version=first.number)
+        return first
 
-    def update(self, new: Declaration, old: Declaration | None) -> str:
-        """Returns the version, which is on record before anyone hears of it."""
+    def update(self, new: Declaration, old: Declaration | None) -> Version:
+        """The version is on record before anyone hears of it."""
         user_tags, tags = self._user_tags(new), self._own_tags(new.name)
         if tags is None:
             raise Invalid(_not_ours(new.name, ssm.tags(self.aws, new.name), was_ours=old is not None))
@@ -55,7 +55,7 @@ class Writer:
         self._retag(new.name, tags, user_tags, old)
         return version
 
-    def recorded_version(self, declaration: Declaration) -> str | None:
+    def recorded_version(self, declaration: Declaration) -> Version | None:
         return Record.read(self._own_tags(declaration.name) or {}).version_of(declaration)
 
     def restore_tags(self, restored: Declaration, undone: Declaration) -> None:
@@ -69,15 +69,16 @@ class Writer:
         else:
             self._log("Deleted nothing, since this resource has no such parameter", name)
 
-    def _version(self, new: Declaration, old: Declaration | None) -> str:
+    def _version(self, new: Declaration, old: Declaration | None) -> Version:
         with locked(self.aws, new.name) as (aws, tags):
             record = Record.read(tags)
             if version := record.version_to_keep(new, old, self.request):
                 return version
             text = self._value(new)
             with _explained(new):
-                version = ssm.overwrite(aws, new.name, text, key_id=new.key_id, description=new.description)
-            self._log("Wrote a new version", new.name, version=version)
+                number = ssm.overwrite(aws, new.name, text, key_id=new.key_id, description=new.description)
+            version = Version(number, self._now())
+            self._log("Wrote a new version", new.name, version=number)
             ssm.tag(aws, new.name, record.after_writing(version, new, old, self.request).tags())
             return version
 
@@ -114,13 +115,18 @@ class Writer:
                 f"key is out of use. Run `{ciphertext.command(parameter)}`, and paste its output.\nAWS said: {error}"
             ) from None
 
+    def _now(self) -> str:
+        return str(round(self.aws.clock.now() * 1000))
+
     def _log(self, message: str, name: str, **fields: Any) -> None:
         logger().info(message, stack_id=self.owner.stack_id, logical_id=self.owner.logical_id, parameter=name, **fields)
 
 
 def _not_ours(name: str, tags: Mapping[str, str] | None, *, was_ours: bool) -> str:
     if tags is None:
-        return f"{name} has been deleted outside this stack. Give the resource another Name, which makes a new one."
+        return (
+            f"{name} has been deleted outside this stack. For a new one, give the resource another Name or logical id."
+        )
     if was_ours:
         return (
             f"{name} has been recreated outside this stack, or has lost its tag {OWNER_TAG}, so the provider won't "

@@ -1,10 +1,14 @@
 """Parameter Store, for declared secrets. Every call is by name: `DescribeParameters` lags, and scans the region."""
 
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
-from pinned_secrets.aws import ssm
+from pinned_secrets.aws import _clients, ssm
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
+
+if TYPE_CHECKING:
+    from types_boto3_ssm.type_defs import TagTypeDef
 
 _MISSING = ("InvalidResourceId", "ParameterNotFound")
 
@@ -12,7 +16,15 @@ _MISSING = ("InvalidResourceId", "ParameterNotFound")
 def create(aws: Aws, name: str, text: str, *, key_id: str, description: str, tags: Mapping[str, str]) -> bool:
     """Creates the parameter and its tags in one step. Returns false if the name is taken."""
     try:
-        _put(aws, name, text, KeyId=key_id, Description=description, Tags=_listed(tags), Overwrite=False)
+        _clients.ssm(aws).put_parameter(
+            Name=name,
+            Value=text,
+            Type="SecureString",
+            KeyId=key_id,
+            Description=description,
+            Tags=_listed(tags),
+            Overwrite=False,
+        )
     except AwsError as error:
         if error.code != "ParameterAlreadyExists":
             raise
@@ -22,7 +34,10 @@ def create(aws: Aws, name: str, text: str, *, key_id: str, description: str, tag
 
 def overwrite(aws: Aws, name: str, text: str, *, key_id: str, description: str) -> str:
     """Returns the new version. After a lost reply the text is written again, so two versions may hold it."""
-    return _put(aws, name, text, KeyId=key_id, Description=description, Overwrite=True)
+    reply = _clients.ssm(aws).put_parameter(
+        Name=name, Value=text, Type="SecureString", KeyId=key_id, Description=description, Overwrite=True
+    )
+    return str(reply["Version"])
 
 
 def tags(aws: Aws, name: str) -> dict[str, str] | None:
@@ -37,18 +52,13 @@ def tags(aws: Aws, name: str) -> dict[str, str] | None:
 
 def tag(aws: Aws, name: str, tags: Mapping[str, str]) -> None:
     if tags:
-        aws.call("ssm:AddTagsToResource", ResourceType="Parameter", ResourceId=name, Tags=_listed(tags))
+        _clients.ssm(aws).add_tags_to_resource(ResourceType="Parameter", ResourceId=name, Tags=_listed(tags))
 
 
 def untag(aws: Aws, name: str, keys: Collection[str]) -> None:
     if keys:
-        aws.call("ssm:RemoveTagsFromResource", ResourceType="Parameter", ResourceId=name, TagKeys=sorted(keys))
+        _clients.ssm(aws).remove_tags_from_resource(ResourceType="Parameter", ResourceId=name, TagKeys=sorted(keys))
 
 
-def _put(aws: Aws, name: str, text: str, **more: object) -> str:
-    reply = aws.call("ssm:PutParameter", None, repeatable=True, Name=name, Value=text, Type="SecureString", **more)
-    return str(reply["Version"])
-
-
-def _listed(tags: Mapping[str, str]) -> list[dict[str, str]]:
+def _listed(tags: Mapping[str, str]) -> list["TagTypeDef"]:
     return [{"Key": key, "Value": value} for key, value in tags.items()]

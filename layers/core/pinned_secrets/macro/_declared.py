@@ -60,7 +60,7 @@ def problems(template: dict[str, Any], scope: Scope, writable_names: Collection[
         yield from (Problem(logical_id, text, ("Resources", logical_id, "Properties", *path)) for path, text in found)
     for part in ("Resources", "Outputs") if secrets else ():
         for path, logical_id, attribute in _attributes(template.get(part), (part,)):
-            if logical_id in secrets and attribute not in ("Arn", "Version"):
+            if logical_id in secrets and attribute not in ("Arn", "Version", "WrittenAt"):
                 message = (
                     f"{logical_id} has no attribute {attribute}, only Arn and Version. "
                     f'For its value in a container, write !Sub "{{{{resolve:ssm-secure:${{{logical_id}}}}}}}".'

@@ -10,7 +10,7 @@ from pinned_secrets.macro.branches import Guards, call, section
 from pinned_secrets.macro.ordering import Graph
 from pinned_secrets.macro.rename import referenced
 from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import Choice, Opaque, Text, flatten, rebuild, settle, sketch
+from pinned_secrets.macro.text import Choice, Opaque, Piece, Text, flatten, rebuild, settle, sketch
 from pinned_secrets.macro.uses import Use
 
 _MOST_CONDITIONS = 6
@@ -34,7 +34,20 @@ class DeclaredVersions:
                 continue
             if suffix := self._suffix(use, use.place.guards):
                 use.entry["ValueFrom"] = rebuild(settle((*use.text, *suffix), {}))
+            if written_at := self._written_at((*use.text, *suffix)):
+                use.entry["WrittenAt"] = rebuild(written_at)
             use.declared_by = self._declarer(self._in_this_deploy((*use.text, *suffix), use.place.guards))
+
+    def _written_at(self, text: Text) -> Text:
+        """The time of the `Version` in the text. A name that is declared anew starts at 1 again, with a new value."""
+        found: list[Piece] = []
+        for piece in text:
+            if not isinstance(piece, Choice):
+                if secret := self._declarer((piece,)):
+                    found.append(Opaque({"Fn::GetAtt": [secret, "WrittenAt"]}))
+            elif any(branches := (self._written_at(piece.yes), self._written_at(piece.no))):
+                found.append(Choice(piece.condition, *branches))
+        return tuple(found)
 
     def _suffix(self, use: Use, guards: Guards) -> Text:
         """What to put after the name, in each of its branches."""
@@ -88,7 +101,7 @@ class DeclaredVersions:
         tests = ({"Fn::Equals": [{"Ref": each}, value]} for each, value in values.items() if value is not None)
         return [self._scope.add_condition(test) for test in tests]
 
-    def _fits_in_condition(self, piece: str | Opaque | Choice) -> bool:
+    def _fits_in_condition(self, piece: Piece) -> bool:
         if not isinstance(piece, Opaque):
             return isinstance(piece, str) and "{" not in piece
         return call(piece.node)[0] in ("Ref", "Fn::FindInMap") and not referenced(piece.node) & self._resources.keys()
