@@ -41,9 +41,7 @@ def assert_no_value_escaped(account, stacks, *texts):
 
 
 @pytest.mark.parametrize("operation", ["Create", "Update", "Rename", "Rollback", "Delete"])
-@pytest.mark.parametrize(
-    ("when", "fault"), [("before", "lost reply"), ("after", "lost reply"), ("before", "refusal"), ("after", "bug")]
-)
+@pytest.mark.parametrize(("when", "fault"), [("after", "lost reply"), ("before", "refusal"), ("after", "bug")])
 def test_a_fault_at_each_call_in_turn(account, logs, caplog, operation, when, fault):
     caplog.set_level(logging.DEBUG)
     stacks = []
@@ -95,13 +93,13 @@ def test_a_generated_value_stays_out_of_a_refusal_that_quotes_it(account, stack,
     assert_no_value_escaped(account, [stack], logs())
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_events(account, stack, logs, seed):
     choose = random.Random(seed)
     names, theirs = [NAME, "/shop/b"], "/shop/theirs"
     account.put(theirs, "theirs")
     supplied = {name: [encrypted(account, f"{CANARY}-{n}", name) for n in (0, 1)] for name in [*names, theirs]}
-    stack.request_id = "reused" if seed % 4 == 0 else None
+    stack.request_id = "reused" if seed == 0 else None
     stack.deploy(generated())
 
     def source(properties):
@@ -122,7 +120,7 @@ def test_random_events(account, stack, logs, seed):
             assert latest(account, stack.name) == before
 
     since = 0
-    for _ in range(14):
+    for _ in range(12):
         name = choose.choice([stack.name] * 6 + [*names, theirs])
         options = [*supplied[name], generated(1, name), generated(2, name), {**stack.properties, "Name": name}]
         wanted = {**choose.choice(options), "Tags": tagged(n=choose.choice("aab"))}

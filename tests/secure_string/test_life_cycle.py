@@ -282,17 +282,15 @@ def test_duplicates_that_run_at_once_write_once(account, stack, kind):
         stack.deploy(generated())
     stack.status = "UPDATE_IN_PROGRESS"
     event = stack.event(kind, generated(2), stack.name, stack.properties)
-    # In step, call by call: both pass every check before either writes. One that is left alone goes on.
-    in_step = threading.Barrier(2, timeout=0.3)
+    # Their first calls are in step, so that both pass every check before either writes.
+    in_step, shared = threading.Barrier(2, timeout=30), len(account.calls) + (4 if kind == "Create" else 8)
 
-    def wait(_):
-        try:
+    def wait(call):
+        if any(call is each for each in account.calls[:shared]):
             in_step.wait()
-        except threading.BrokenBarrierError:
-            return
 
     account.before.append(wait)
-    account.clock.sleep = lambda seconds: threading.Event().wait(seconds / 5)
+    account.clock.sleep = lambda seconds: threading.Event().wait(seconds / 2)
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(stack.deliver, [event, event])
 

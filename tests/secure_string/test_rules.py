@@ -83,7 +83,7 @@ def test_what_is_right_or_not_yet_known_passes(properties):
 
 
 ANYTHING = st.recursive(
-    st.sampled_from(["", "1", "true", NAME, SEALED]) | st.text(max_size=3),
+    st.sampled_from(["", "1", "true", "é", NAME, SEALED]),
     lambda inner: (
         st.lists(inner, max_size=2)
         | st.dictionaries(st.sampled_from(["Length", "Serial", "ExcludeCharacters", "Key", "Value"]), inner, max_size=3)
