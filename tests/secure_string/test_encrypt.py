@@ -24,7 +24,7 @@ def install(account, names="/billing/*,/shop/*"):
     [
         (CANARY, CANARY),
         (f"{CANARY}\n", CANARY),
-        (f"{CANARY}\r\n", CANARY),
+        (f"\ufeff{CANARY}\r\n", CANARY),
         (f" é\n{CANARY}\n\n", f" é\n{CANARY}\n"),
         ("x" * 4096 + "\n", "x" * 4096),
     ],
@@ -57,6 +57,7 @@ def test_a_terminal_gets_a_hidden_prompt(account, stack):
     ("arguments", "given", "expected"),
     [
         ([NAME, CANARY], b"", "no value as an argument"),
+        ([NAME, f"-----BEGIN {CANARY}"], b"", "no value as an argument"),
         ([f"{NAME}={CANARY}"], b"x", "Name must be a path"),
         (["/other/key"], b"x", "WritableNames is /billing/*,/shop/*"),
         ([NAME], b"\n", "empty"),
@@ -65,7 +66,7 @@ def test_a_terminal_gets_a_hidden_prompt(account, stack):
         ([NAME], CANARY.encode() + b"\0", "not UTF-8"),
         ([NAME], b"{{" + CANARY.encode() + b"}}", "holds {{ and }}"),
     ],
-    ids=["argument", "assignment", "not writable", "empty", "long", "binary", "null", "braces"],
+    ids=["argument", "dashes", "assignment", "not writable", "empty", "long", "binary", "null", "braces"],
 )
 def test_a_refusal_doesnt_show_the_value(account, arguments, given, expected):
     install(account)

@@ -1,5 +1,6 @@
 """`encrypt`."""
 
+import codecs
 import re
 import sys
 from typing import Annotated
@@ -21,17 +22,15 @@ from pinned_secrets_tools.errors import UsageError
 def encrypt(
     context: typer.Context,
     name: Annotated[str, typer.Argument(help="The Name of the declared secret, such as /shop/prod/payment-key.")],
-    # Taken here, since Typer's own complaint would print them.
-    extra: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
 ) -> None:
     """Encrypt a value from standard input or a hidden prompt, for the Encrypted property of a declared secret."""
-    if extra:
+    if context.args:
         raise UsageError(
             "encrypt takes no value as an argument, where your shell's history and other users can see it. "
-            "Give only the name, and then type the value or pipe it in."
+            "Give only the name and the options that --help lists, and then type the value or pipe it in."
         )
     account = connect(context, profile, region)
     provider = cloudformation.stack(account.aws, PROVIDER_STACK)
@@ -58,5 +57,5 @@ def _read_value(name: str) -> bytes:
     if sys.stdin.isatty():
         typed: str = typer.prompt(f"Value of {name}", hide_input=True, confirmation_prompt=True, err=True)
         return typed.encode(errors="surrogateescape")
-    # `echo` and editors end the text with a line break that is no part of it.
-    return re.sub(rb"\r?\n\Z", b"", sys.stdin.buffer.read(2 * MAX_BYTES))
+    # `echo` and editors add a last line break, and on Windows a byte order mark, that are no part of the value.
+    return re.sub(rb"\r?\n\Z", b"", sys.stdin.buffer.read(2 * MAX_BYTES).removeprefix(codecs.BOM_UTF8))
