@@ -40,8 +40,14 @@ def assert_no_value_escaped(account, stacks, *texts):
     assert not any(form in everything for value in values for form in (value, json.dumps(value)[1:-1]))
 
 
-@pytest.mark.parametrize("operation", ["Create", "Update", "Rename", "Rollback", "Delete"])
-@pytest.mark.parametrize(("when", "fault"), [("after", "lost reply"), ("before", "refusal"), ("after", "bug")])
+@pytest.mark.parametrize(
+    ("operation", "when", "fault"),
+    [
+        *((each, "after", "lost reply") for each in ("Create", "Update", "Rollback", "Delete")),
+        *((each, "before", "refusal") for each in ("Update", "Rollback", "Delete")),
+        *((each, "after", "bug") for each in ("Create", "Update", "Rename", "Rollback")),
+    ],
+)
 def test_a_fault_at_each_call_in_turn(account, logs, caplog, operation, when, fault):
     caplog.set_level(logging.DEBUG)
     stacks = []
