@@ -11,6 +11,12 @@ Parameters:
     Type: CommaDelimitedList
     Default: "*"
     Description: Name or ARN patterns of the parameters and secrets that it may pin, such as /shop/*.
+  WritableNames:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "|[/*][a-zA-Z0-9_./*?, -]*"
+    ConstraintDescription: must be patterns of names that start with a slash, such as /shop/*
+    Description: Name patterns of the parameters that templates may declare, such as /shop/*. Empty turns that off.
   PermissionsBoundary:
     Type: String
     Default: ""
@@ -42,6 +48,7 @@ Parameters:
 Conditions:
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
   CreateKey: !Equals [!Ref ExistingKeyArn, ""]
+  Writes: !Not [!Equals [!Select [0, !Ref WritableNames], ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
 
 Globals:
@@ -153,6 +160,7 @@ Resources:
           PROVIDER_ROLE_ARN: !GetAtt ProviderRole.Arn
           PROVIDER_ROLE_ID: !GetAtt ProviderRole.RoleId
           EDIT_ROLES: !Ref EditRoles
+          WRITABLE_NAMES: !If [Writes, !Join [" ", !Ref WritableNames], ""]
 
   # Its ARN is every stack's ServiceToken, which can't change. Never rename it.
   TaskDefinitionFunction:
@@ -345,6 +353,138 @@ Resources:
                 Condition:
                   StringEquals: {iam:PassedToService: ecs-tasks.amazonaws.com}
 
+  # Declared secrets. None of this exists unless WritableNames is set.
+
+  # Retained, so that the ciphertext in templates still opens after the provider is reinstalled.
+  EncryptionKey:
+    Type: AWS::KMS::Key
+    Condition: Writes
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Pinned Secrets ciphertext. A template's Encrypted values can't be deployed without this key.
+      EnableKeyRotation: true
+      KeyPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: AccountManagesButCannotDecryptOrGrant
+            Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
+            Action:
+              - kms:CancelKeyDeletion
+              - kms:CreateAlias
+              - kms:DeleteAlias
+              - kms:DescribeKey
+              - kms:DisableKey
+              - kms:DisableKeyRotation
+              - kms:EnableKey
+              - kms:EnableKeyRotation
+              - kms:GetKeyPolicy
+              - kms:GetKeyRotationStatus
+              - kms:List*
+              - kms:PutKeyPolicy
+              - kms:RevokeGrant
+              - kms:ScheduleKeyDeletion
+              - kms:TagResource
+              - kms:UntagResource
+              - kms:UpdateAlias
+              - kms:UpdateKeyDescription
+            Resource: "*"
+          - Sid: AccountEncryptsForOneName
+            Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
+            Action: kms:Encrypt
+            Resource: "*"
+            Condition:
+              "Null": {"kms:EncryptionContext:pinned-secrets:parameter": "false"}
+          - Sid: WriterDecrypts
+            Effect: Allow
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
+            Action: kms:Decrypt
+            Resource: "*"
+            Condition:
+              ArnEquals:
+                aws:PrincipalArn: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/pinned-secrets-writer-${AWS::Region}
+
+  # Its ARN is every declared secret's ServiceToken, which can't change. Never rename it.
+  SecureStringFunction:
+    Type: AWS::Serverless::Function
+    Condition: Writes
+    Properties:
+      FunctionName: pinned-secrets-secure-string
+      CodeUri: functions/secure_string
+      Timeout: 300
+      Role: !GetAtt SecureStringRole.Arn
+      LoggingConfig: {LogGroup: !Ref SecureStringLogs}
+      Environment:
+        Variables:
+          WRITABLE_NAMES: !Join [" ", !Ref WritableNames]
+
+  SecureStringLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: Writes
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # Fn::Join's delimiter must be plain text, so the ARNs made from WritableNames have wildcards, and OnlyHere narrows them.
+  SecureStringRole:
+    Type: AWS::IAM::Role
+    Condition: Writes
+    Properties:
+      RoleName: !Sub pinned-secrets-writer-${AWS::Region}
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: secure-string
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: Logs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SecureStringLogs.Arn
+              - Sid: KnowTheStack
+                Effect: Allow
+                Action: cloudformation:DescribeStacks
+                Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              # Any name, so that a rollback finds its version even after WritableNames has been narrowed.
+              - Sid: KnowTheOwner
+                Effect: Allow
+                Action: ssm:ListTagsForResource
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/*
+              - Sid: WriteTheNames
+                Effect: Allow
+                Action: [ssm:PutParameter, ssm:DeleteParameters, ssm:AddTagsToResource, ssm:RemoveTagsFromResource]
+                Resource: !Split [",", !Join ["", ["arn:*:ssm:*:*:parameter", !Join [",arn:*:ssm:*:*:parameter", !Ref WritableNames]]]]
+              - Sid: OnlyHere
+                Effect: Deny
+                Action: [ssm:PutParameter, ssm:DeleteParameters, ssm:AddTagsToResource, ssm:RemoveTagsFromResource]
+                NotResource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/*
+              - Sid: NeverSnapshotsOrRevocations
+                Effect: Deny
+                Action: ssm:*
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/ecs-pin*
+              - Sid: EncryptParameters
+                Effect: Allow
+                Action: [kms:Encrypt, kms:GenerateDataKey]
+                Resource: "*"
+                Condition:
+                  StringEquals:
+                    kms:ViaService: !Sub ssm.${AWS::Region}.amazonaws.com
+              # Any key, so that ciphertext still opens under the key that an earlier installation left behind.
+              - Sid: DecryptCiphertextForTheNames
+                Effect: Allow
+                Action: kms:Decrypt
+                Resource: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*
+                Condition:
+                  StringLike:
+                    kms:EncryptionContext:pinned-secrets:parameter:
+                      !Split [",", !Join ["", ["arn:*:ssm:*:*:parameter", !Join [",arn:*:ssm:*:*:parameter", !Ref WritableNames]]]]
+
 Outputs:
   Version:
     Description: The release that is installed.
@@ -361,3 +501,15 @@ Outputs:
   SnapshotKeyArn:
     Description: The key that encrypts new snapshots.
     Value: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]
+  SecureStringServiceToken:
+    Condition: Writes
+    Description: The ServiceToken of Custom::PinnedSecureString. Deployers need lambda:InvokeFunction on it.
+    Value: !GetAtt SecureStringFunction.Arn
+  SecureStringRoleArn:
+    Condition: Writes
+    Description: The role that writes declared secrets. The key in a secret's KeyId must let it encrypt.
+    Value: !GetAtt SecureStringRole.Arn
+  EncryptionKeyArn:
+    Condition: Writes
+    Description: The key that `pinned-secrets encrypt` uses.
+    Value: !GetAtt EncryptionKey.Arn

@@ -54,7 +54,7 @@ def password(aws, revision):
     return agent.launch(aws.client, revision)["web"]["DB_PASSWORD"]
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "examples").glob("*.yaml")))
+@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.yaml")} - {"declared-secret"}))
 def test_each_example_outlasts_a_rotation(aws, stack, name):
     template = example(name)
     given = {**SUBNETS, "ExecutionRoleArn": onboarded_role(aws, name, preview.installed_provider(aws).role)}

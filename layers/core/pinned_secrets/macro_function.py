@@ -47,7 +47,8 @@ def handle(
     reply = {"requestId": event.get("requestId"), "status": "failure", "fragment": event.get("fragment")}
     try:
         role = ProviderRole.from_environment(os.environ)
-        provider = Provider(os.environ["SERVICE_TOKEN"], role, os.environ["EDIT_ROLES"] == "true")
+        writable_names = tuple(os.environ.get("WRITABLE_NAMES", "").split())
+        provider = Provider(os.environ["SERVICE_TOKEN"], role, os.environ["EDIT_ROLES"] == "true", writable_names)
         home = Location.in_region(event["region"], event["accountId"])
         request = Request(event["fragment"], home, event.get("templateParameterValues") or {}, event["requestId"])
         return {**reply, "status": "success", "fragment": expand(request, provider, lookup, images=images)}

@@ -24,6 +24,7 @@ _COMMANDS = {
     "install": ("._provider", "Install or upgrade the provider stack."),
     "package": ("._provider", "Write the provider's archives and a template with no transform."),
     "doctor": ("._provider", "Check that the provider is sound, and say how to fix it."),
+    "encrypt": ("._encrypt", "Encrypt a value for a secret that a template declares."),
     "demo": (".", "Deploy, rotate and roll back on a local emulator."),
 }
 
@@ -34,7 +35,9 @@ class _LazyCommands(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         module, _ = _COMMANDS[name]
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
-        single.command(name)(getattr(import_module(module, __name__), name))
+        # Typer's complaint about a stray word prints it, and one that is given to `encrypt` may be a secret.
+        stray = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), name == "encrypt")
+        single.command(name, context_settings=stray)(getattr(import_module(module, __name__), name))
         return typer.main.get_command(single)
 
     def __iter__(self) -> Iterator[str]:

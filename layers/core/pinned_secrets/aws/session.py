@@ -117,7 +117,7 @@ class Aws:
         service, operation = action.split(":")
         if self._pacer:
             self._pacer.wait(action, region)
-        quotable = "Value" not in parameters
+        quotable = parameters.keys().isdisjoint({"Value", "Plaintext"})
         try:
             method = getattr(self.client(service, region), xform_name(operation), None)
             return method(**parameters) if method else AwsError(action, "UnknownOperation")

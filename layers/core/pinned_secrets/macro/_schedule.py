@@ -75,7 +75,7 @@ def schedules(
 
 
 def _pins_at_deploy(use: Use) -> bool:
-    return use.pinned and not use.version and use.taken is not False
+    return use.pinned and not (use.version or use.declared_by) and use.taken is not False
 
 
 def _leave_floating_if_rotated(use: Use, written: Written, order: Order, scope: Scope) -> None:

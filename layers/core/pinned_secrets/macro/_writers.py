@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE
 from pinned_secrets.macro import _naming
 from pinned_secrets.macro._naming import SECRETS_MANAGER, SSM, Name
 from pinned_secrets.macro.branches import call, section
@@ -33,6 +34,7 @@ class _Writes(NamedTuple):
 
 _MANAGED = _Writes(SECRETS_MANAGER, "", ("MasterUserSecret.SecretArn",), rotates=True)
 _TYPES = {
+    **dict.fromkeys((DECLARED_TYPE, CUSTOM_TYPE), _Writes(SSM, "Name", ("Ref", "Arn"))),
     "AWS::SSM::Parameter": _Writes(SSM, "Name", ("Ref", "Arn")),
     "AWS::SecretsManager::Secret": _Writes(SECRETS_MANAGER, "Name", ("Ref", "Id")),
     "AWS::SecretsManager::SecretTargetAttachment": _Writes(SECRETS_MANAGER, "SecretId", ("Ref", "Id"), creates=False),
@@ -100,6 +102,7 @@ class Writers:
         types = {name: str(resource.get("Type")) for name, resource in self._resources.items()}
         self._writes = {name: _TYPES[kind] for name, kind in types.items() if kind in _TYPES}
         self._free = {name for name, kind in types.items() if kind.startswith(_RUNS_ANYTHING) and kind != RESOURCE_TYPE}
+        self._free -= self._writes.keys()
         self._spelt: dict[str, str] = {}
         self._found: dict[_Wanted, Written] = {}
         self._upstream: dict[str, tuple[str, ...]] = {}

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.macro import limits
+from pinned_secrets.macro import _declared, limits
+from pinned_secrets.macro._declared_versions import DeclaredVersions
 from pinned_secrets.macro._digests import ImageLookup, image_extras, unknown_services
 from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.definitions import NATIVE_TYPE, Definition, read_definition, read_settings
@@ -65,9 +66,10 @@ def plan(request: Request, provider: Provider, lookup: Lookup, *, images: ImageL
 
 
 def _plan(request: Request, provider: Provider, lookup: Lookup, images: ImageLookup | None) -> Expansion:
-    template = request.template
+    template = _declared.converted(request.template, provider.service_token)
     scope = Scope(template, request.home, request.parameter_values)
     defaults, problems = read_settings(template, (), Settings())
+    problems += _declared.problems(request.template, scope, provider.writable_names)
     definitions = [
         read_definition(name, resource, defaults, scope)
         for name, resource in template["Resources"].items()
@@ -81,6 +83,7 @@ def _plan(request: Request, provider: Provider, lookup: Lookup, images: ImageLoo
         return Expansion(template, definitions, problems)
 
     problems += [*limits.blue_green(template), *unknown_services(ours, template)]
+    DeclaredVersions(template, scope).pin(use for definition in ours for use in definition.uses)
     takeover = Takeover(template, scope, provider)
     for definition in ours:
         takeover.prepare_roles(definition)

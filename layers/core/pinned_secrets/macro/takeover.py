@@ -30,6 +30,7 @@ class Provider:
     service_token: str
     role: ProviderRole
     edit_roles: bool = True
+    writable_names: tuple[str, ...] = ()
 
 
 def parameters_made(template: dict[str, Any], scope: Scope) -> dict[str, str]:

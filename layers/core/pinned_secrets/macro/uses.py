@@ -32,6 +32,8 @@ class Use:
     """Empty for a pinned use whose version is known only at deploy time."""
     unchecked: bool = False
     """Whether the setting `Unchecked` names it, so that it stays as it is written."""
+    declared_by: str = ""
+    """The declared secret whose `Version` it takes."""
 
     def problem(self, message: str) -> Problem:
         return Problem(f"{self.definition}/{self.container}/{self.variable}", message, self.place.path)

@@ -8,7 +8,7 @@ from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
 from pinned_secrets.settings import Settings
 
-_KEYS = {"Name", "ValueFrom", "Type", "LookedUp", "Parts", "Rotates"}
+_KEYS = {"Name", "ValueFrom", "Type", "LookedUp", "Parts", "Rotates", "WrittenAt"}
 _SHAPE = (
     "an entry takes Name and either ValueFrom or Parts, a list of {Text} and {ValueFrom}. "
     "Type may be SecureString or SecretsManager."
@@ -136,8 +136,9 @@ def _read(entry: dict[str, Any], home: Location) -> Read:
     kind = Kind(entry["Type"]) if "Type" in entry else None
     secure = kind is Kind.SSM_SECURE
     match looked_up:
-        case None:
-            return Read(_source(text, home, kind), secure)
+        case None:  # A declared secret's Version comes with its time.
+            time = str(entry.get("WrittenAt"))
+            return Read(_source(text, home, kind), secure, int(time) if time.isdecimal() and len(time) < 20 else None)
         case {"Parameter": str(arn), "Modified": modified} if str(modified).isdecimal() and len(str(modified)) < 20:
             # A stack's parameters can change without the macro running again. The version is then another name's.
             unversioned = _source(_as_registered(entry), home, kind)
