@@ -13,7 +13,7 @@ EVALUATOR := $(if $(shell command -v npm),.venv/iam/ready)
 demo: .venv/demo/ready
 	@.venv/demo/bin/pinned-secrets demo
 
-test: .venv/dev/ready .venv/demo/ready $(LAMBDA_TOOLS) $(EVALUATOR)
+test: .venv/dev/ready .venv/demo/ready .venv/aws/ready $(LAMBDA_TOOLS) $(EVALUATOR)
 	$(DEV)/pytest -n auto --dist loadfile $(ARGS)
 
 lint: .venv/dev/ready
@@ -32,6 +32,7 @@ lock: .venv/dev/ready
 	$(COMPILE) 3.13 --group layer -o layers/core/requirements.txt
 	$(COMPILE) 3.13 --group runtime -o requirements/runtime.txt
 	$(COMPILE) 3.11 --group sam -o requirements/sam.txt
+	$(COMPILE) 3.11 --group aws -o requirements/aws.txt
 	$(COMPILE) 3.11 pyproject.toml --group dev -o requirements/dev.txt
 	$(COMPILE) 3.11 pyproject.toml --extra demo -o requirements/demo.txt
 	cd tests/support/iam && npm install --package-lock-only --omit-lockfile-registry-resolved --no-audit --no-fund
@@ -42,7 +43,7 @@ lock: .venv/dev/ready
 	@cd .venv/iam && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	@touch $@
 
-# One environment for each lock file: ministack, SAM CLI and the layer each pin a boto3 of their own.
+# One environment for each lock file: ministack, SAM CLI, the AWS CLI and the layer each pin a boto3 of their own.
 .venv/runtime/ready: override PYTHON = $(PYTHON313)
 .venv/dev/ready .venv/demo/ready: PROJECT = --editable .
 .venv/%/ready: requirements/%.txt pyproject.toml
