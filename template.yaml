@@ -20,7 +20,7 @@ Parameters:
   PermissionsBoundary:
     Type: String
     Default: ""
-    Description: ARN of a permissions boundary for both of the provider's roles.
+    Description: ARN of a permissions boundary for the provider's roles.
   EditRoles:
     Type: String
     Default: "true"
@@ -34,11 +34,11 @@ Parameters:
   SubnetIds:
     Type: CommaDelimitedList
     Default: ""
-    Description: Subnets to run both functions in. They need a route to AWS's APIs and to S3.
+    Description: Subnets to run the functions in. They need a route to AWS's APIs and to S3.
   SecurityGroupIds:
     Type: CommaDelimitedList
     Default: ""
-    Description: Security groups for both functions. Required with SubnetIds.
+    Description: Security groups for the functions. Required with SubnetIds.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -189,7 +189,7 @@ Resources:
     Properties:
       RetentionInDays: !Ref LogRetentionDays
 
-  # What both functions' roles share.
+  # What the functions' roles share.
   CommonPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:

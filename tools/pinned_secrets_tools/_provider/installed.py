@@ -10,7 +10,7 @@ from pinned_secrets.aws.session import Aws
 from pinned_secrets.names import PROVIDER_STACK
 
 _FUNCTION = "pinned-secrets-task-definition"
-_MENDED_BY = {"UPDATE_ROLLBACK_FAILED": "continue-update-rollback", "UPDATE_FAILED": "rollback-stack"}
+_FIXED_BY = {"UPDATE_ROLLBACK_FAILED": "continue-update-rollback", "UPDATE_FAILED": "rollback-stack"}
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Installed:
         if self.busy:
             return "Wait until CloudFormation has finished, and run this again."
         if self.stack.status.endswith("_FAILED"):
-            command = _MENDED_BY.get(self.stack.status, "delete-stack")
-            return f"Mend the cause that its events give, and run `aws cloudformation {command} {options}`."
+            command = _FIXED_BY.get(self.stack.status, "delete-stack")
+            return f"Fix the cause that its events give, and run `aws cloudformation {command} {options}`."
         if not self.is_provider:
             return "It lacks the provider's outputs, so it is some other stack. Move what it holds, and delete it."
         return None
