@@ -4,7 +4,7 @@ import pytest
 
 from pinned_secrets_tools import template_file
 from tests.support import ROOT
-from tests.support.account import ECS_TRUST, HOME, READ_ALL, policy
+from tests.support.account import ECS_TRUST, HOME, OPERATOR, READ_ALL, policy
 
 EXAMPLE = ROOT / "examples/fargate-service.yaml"
 PASSWORD = "/shop/prod/db-password"
@@ -12,6 +12,7 @@ PASSWORD = "/shop/prod/db-password"
 
 @pytest.fixture
 def template(account):
+    account.install_provider()
     for name in (PASSWORD, PASSWORD, "/shop/prod/api-key"):
         account.put(name, "canary")
     return template_file.read(EXAMPLE).template
@@ -78,7 +79,9 @@ def test_managed_policies_count(account, template, check, where):
 @pytest.mark.parametrize(("named", "verdict"), [("shop-ExecutionRole-X1", "unknown"), ("admin", "deny")])
 def test_a_key_policy_may_name_a_role_whose_name_isnt_known(account, check, named, verdict):
     statement = {"Effect": "Allow", "Principal": {"AWS": HOME.role_arn(named)}, "Action": "kms:*", "Resource": "*"}
-    account.put(PASSWORD, "v", KeyId=account.kms.create_key(Policy=json.dumps(policy(statement)))["KeyMetadata"]["Arn"])
+    reader = {**statement, "Principal": {"AWS": OPERATOR}}
+    key = account.kms.create_key(Policy=json.dumps(policy(statement, reader)))
+    account.put(PASSWORD, "v", KeyId=key["KeyMetadata"]["Arn"])
 
     assert check()["DB_PASSWORD"]["verdict"] == verdict
 
@@ -98,9 +101,10 @@ def test_an_outside_role_is_read_from_the_account(account, template, check):
     assert "role shared doesn't exist" in check()["API_KEY"]["reason"]
 
     account.role("shared", trust=[ECS_TRUST], namespace=None)
-    report = check()
-    assert "pinned-secrets onboard shared" in report["warnings"][0]["message"]
-    assert report["API_KEY"]["verdict"] == "allow"
+    assert "pinned-secrets onboard shared" in check()["API_KEY"]["reason"]
+
+    part(template, "Task")["ExecutionRoleArn"] = account.role("prepared")
+    assert check()["verdict"] == "allow"
 
 
 @pytest.mark.parametrize(

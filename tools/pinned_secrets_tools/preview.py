@@ -10,11 +10,14 @@ from cfnlint.template import Template
 from pinned_secrets.aws import cloudformation, iam
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.macro import Provider
+from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.limits import SNIPPET, transforms, unexpanded_loops
+from pinned_secrets.macro.scope import Scope
 from pinned_secrets.names import MACRO, PROVIDER_STACK
 from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Path, Problem
-from pinned_secrets.reference import Current, Parameter
+from pinned_secrets.reference import Current, Location, Parameter
+from pinned_secrets_tools import _transforms
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.template_file import TemplateFile, plain
 
@@ -59,17 +62,33 @@ def extensions_run_first(template: dict[str, Any]) -> bool:
 
 
 def as_the_macro_gets_it(file: TemplateFile, region: str, values: Mapping[str, str]) -> dict[str, Any]:
-    """With `Fn::ForEach` expanded, by cfn-lint's model of AWS::LanguageExtensions, if that transform comes first."""
-    unknown = sorted(values.keys() - set(file.template.get("Parameters") or ()))
-    if unknown:
+    """With `Fn::ForEach` and `Fn::ToJsonString` expanded, if AWS::LanguageExtensions comes first."""
+    template = file.template
+    if not isinstance(template.get("Parameters") or {}, dict):
+        line = file.line(("Parameters",))
+        raise UsageError(f"{file.path}:{line}: Parameters must be a map, from each name to its Type. Write it as one.")
+    if unknown := sorted(values.keys() - section(template, "Parameters").keys()):
         raise UsageError(f"{file.path} has no parameter {', '.join(unknown)}. Correct --parameter-overrides.")
-    if not extensions_run_first(file.template) or not any(unexpanded_loops(file.template)):
-        return file.template
+    if not extensions_run_first(template):
+        return template
+    if any(unexpanded_loops(template)):
+        template = _with_loops_expanded(file, region, values)
+    scope = Scope(template, Location.in_region(region, ""), values)
+    resources = section(template, "Resources").items()
+    return {**template, "Resources": {name: _transforms.with_json_strings(each, scope) for name, each in resources}}
+
+
+def _with_loops_expanded(file: TemplateFile, region: str, values: Mapping[str, str]) -> dict[str, Any]:
+    """By cfn-lint's model of the transform."""
     source = copy.deepcopy(file.template)
     for name, value in values.items():
-        source["Parameters"][name]["Default"] = value
-    cfn = Template(str(file.path), source, [region], [ParameterSet(None, dict(values))])
-    if errors := cfn.transform():
+        source["Parameters"][name] = {**section(source, "Parameters", name), "Default": value}
+    try:
+        cfn = Template(str(file.path), source, [region], [ParameterSet(None, dict(values))])
+        errors = cfn.transform()
+    except Exception:  # cfn-lint takes the template's shape for granted.
+        raise UsageError(f"{file.path}: its Fn::ForEach can't be expanded. Run cfn-lint to see why.") from None
+    if errors:
         raise UsageError(f"{file.path}: {errors[0].message}")
     return {**plain(cfn.template), **{key: file.template[key] for key in ("Parameters",) if key in file.template}}
 

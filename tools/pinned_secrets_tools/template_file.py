@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 from cfnlint.decode import decode_str
 
+from pinned_secrets.macro._mistakes import UNQUOTED
 from pinned_secrets.macro.limits import MAX_BYTES, MAX_DEPTH
 from pinned_secrets_tools.errors import UsageError
 
@@ -74,6 +75,8 @@ def read(path: Path) -> TemplateFile:
         message = " ".join(errors[0].message.split())
         place = _PLACE.search(message)  # For some errors, cfn-lint has the line only in the message.
         line = int(place[1]) if place else errors[0].linenumber
+        if re.search(r"Unhashable type.*resolve\s*:", message):
+            raise UsageError(f"{path}:{line}: {UNQUOTED}")
         raise UsageError(f"{path}:{line}: {_PLACE.sub('', message).rstrip('.')}.{_likely_cause(text, line)}")
     if not isinstance(marked, dict) or not isinstance(marked.get("Resources"), dict):
         raise UsageError(f"{path}:1: this is no CloudFormation template: it has no Resources section.")

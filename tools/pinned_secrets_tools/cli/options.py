@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +13,7 @@ from pinned_secrets.aws.clock import Clock, Pacer
 from pinned_secrets.aws.session import Aws, named_session
 from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Location, Source, parse
+from pinned_secrets_tools._parameter_file import read_parameters
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.operate.inventory import Inventory
 
@@ -21,7 +23,11 @@ Profile = Annotated[str | None, typer.Option("--profile", help="The AWS profile 
 Region = Annotated[str | None, typer.Option("--region", envvar="AWS_REGION", help="The AWS region.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Act without asking.")]
-Overrides = Annotated[list[str] | None, typer.Option(_OVERRIDES, metavar="KEY=VALUE ...", help="Template parameters.")]
+TemplateOrFolder = Annotated[Path, typer.Argument(help="A CloudFormation template, or a cdk.out folder.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(_OVERRIDES, metavar="KEY=VALUE ...", help="Template parameters, or file://FILE with them."),
+]
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,12 @@ def source_argument(text: str, home: Location, name: str) -> Source:
 
 
 def parameter_values(overrides: list[str] | None) -> dict[str, str]:
-    """Takes `A=1`, `ParameterKey=A,ParameterValue=1`, and several of either in one quoted argument."""
-    values = {}
+    """Takes `A=1`, `ParameterKey=A,ParameterValue=1`, several of either in one quoted argument, and `file://p.json`."""
+    values: dict[str, str] = {}
     for argument in overrides or ():
+        if argument.startswith("file://"):
+            values |= read_parameters(Path(argument.removeprefix("file://")).expanduser())
+            continue
         for pair in _pairs(argument):
             match = re.fullmatch(r"ParameterKey=(\w+),ParameterValue=(.*)|(\w+)=(.*)", pair, re.DOTALL)
             if not match:
@@ -77,7 +86,7 @@ def normalised(arguments: list[str]) -> list[str]:
         leading, rest = leading + rest[:count], rest[count:]
     result: list[str] = []
     for word in [*rest[:1], *leading, *rest[1:]]:
-        if result[-2:-1] == [_OVERRIDES] and re.match(r"\w+=", word):
+        if result[-2:-1] == [_OVERRIDES] and re.match(r"\w+=|file://", word):
             result.append(_OVERRIDES)
         result.append(word)
     return result

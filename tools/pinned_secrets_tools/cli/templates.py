@@ -2,21 +2,31 @@
 
 import difflib
 import os
+from dataclasses import asdict
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pinned_secrets.access import Verdict
-from pinned_secrets.aws import ssm
+from pinned_secrets.aws import _ecr, ssm
 from pinned_secrets.macro import Lookup, Request, plan
 from pinned_secrets.reference import Location
+from pinned_secrets_tools import _templates, _transforms, preview, template_file
 from pinned_secrets_tools import check as checking
-from pinned_secrets_tools import preview, template_file
-from pinned_secrets_tools.cli.options import Json, Overrides, Profile, Region, connect, parameter_values
-from pinned_secrets_tools.cli.output import Exit, badge, complain, indented, print_json, say, working
+from pinned_secrets_tools._checking.report import worst
+from pinned_secrets_tools._checking.several import check_all
+from pinned_secrets_tools.cli._reports import print_tree
+from pinned_secrets_tools.cli.options import (
+    Json,
+    Overrides,
+    Profile,
+    Region,
+    TemplateOrFolder,
+    connect,
+    parameter_values,
+)
+from pinned_secrets_tools.cli.output import Exit, badge, complain, print_json, say, working
 
 Template = Annotated[Path, typer.Argument(help="A CloudFormation template, in YAML or JSON.")]
 
@@ -34,6 +44,7 @@ def expand(
     """Print the template as the macro would return it."""
     file, values = template_file.read(template), parameter_values(overrides)
     lookup: Lookup = preview.offline_lookup
+    images = None
     provider, home = (
         preview.OFFLINE_PROVIDER,
         Location.in_region(region or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1", ""),
@@ -42,9 +53,10 @@ def expand(
         account = connect(context, profile, region)
         provider, home = preview.required_provider(account.aws, ", or give --offline"), account.home
         lookup = partial(ssm.current_versions, account.aws)
+        images = partial(_ecr.known_digests, account.aws)
     before = preview.as_the_macro_gets_it(file, home.region, values)
     with working("Expanding"):
-        expansion = plan(Request(before, home, values, preview.PLACEHOLDER), provider, lookup)
+        expansion = plan(Request(before, home, values, preview.PLACEHOLDER), provider, lookup, images=images)
 
     if problems := [*dict.fromkeys(expansion.problems), *preview.snippets(before)]:
         notes = [checking.Note(each.where, file.line(each.path), each.message) for each in problems]
@@ -54,7 +66,9 @@ def expand(
             complain(f"{template}:{note.line}: {note.where}: {note.message}")
         raise typer.Exit(Exit.NO)
     changed = expansion.template != before
-    if not changed or not preview.declares_macro(before):
+    if misspelt := _transforms.misspelt(before):
+        say(badge("warning"), f": {template}: {misspelt}", stderr=True)
+    elif not changed or not preview.declares_macro(before):
         say(
             badge("warning"),
             f": {template}: {preview.NO_TRANSFORM if changed else preview.NOTHING_TO_PIN}",
@@ -76,38 +90,28 @@ def expand(
 
 def check(
     context: typer.Context,
-    template: Template,
+    template: TemplateOrFolder,
     overrides: Overrides = None,
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
+    more: Annotated[list[Path] | None, typer.Argument(metavar="[MORE]...", help="More of them.")] = None,
 ) -> None:
     """Show what a deploy would pin, and whether the execution role can read it."""
-    file, values = template_file.read(template), parameter_values(overrides)
+    templates, values = _templates.find([template, *(more or ())]), parameter_values(overrides)
     account = connect(context, profile, region)
     with working("Reading policies"):
-        report = checking.check(account.aws, account.home, file, values)
+        reports = check_all(templates, values, account, lambda other: connect(context, profile, other))
+    verdict = worst([report.verdict for report in reports.values()])
     if as_json:
-        print_json({"verdict": report.verdict, **vars(report)})
-    else:
-        _print_tree(report, template)
-    raise typer.Exit(Exit.of(report.verdict))
-
-
-def _print_tree(report: checking.Report, path: Path) -> None:
-    for definition, in_definition in groupby(report.variables, lambda each: each.definition):
-        say(definition)
-        for container, variables in groupby(in_definition, lambda each: each.container):
-            say(f"  {container}")
-            for each in variables:
-                version = (
-                    f"version {each.version}" if each.version else "pinned at deploy" if each.pinned else "floating"
-                )
-                say(
-                    f"    {each.name}  ", badge(each.verdict), f"  {each.source or '?'} ({version})  {path}:{each.line}"
-                )
-                if each.verdict is not Verdict.ALLOW:
-                    say(indented(f"{each.reason} {each.fix or ''}".rstrip(), 6))
-    for level, notes in (("error", report.errors), ("warning", report.warnings)):
-        for note in notes:
-            say(badge(level), f": {path}:{note.line}: {note.where}: {note.message}")
+        lists = {
+            key: [{**asdict(each), "template": str(path)} for path in reports for each in vars(reports[path])[key]]
+            for key in vars(checking.Report())
+        }
+        verdicts = [{"template": str(path), "verdict": report.verdict} for path, report in reports.items()]
+        print_json({"verdict": verdict, **lists, "templates": verdicts})
+    for path, report in () if as_json else reports.items():
+        if len(reports) > 1:
+            say(f"{path}: ", badge(report.verdict))
+        print_tree(report, path)
+    raise typer.Exit(Exit.of(verdict))
