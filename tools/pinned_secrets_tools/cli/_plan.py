@@ -1,0 +1,57 @@
+"""`plan`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from pinned_secrets_tools import _templates
+from pinned_secrets_tools._planning.plan import plan_deploy
+from pinned_secrets_tools.cli._plan_formats import as_data, as_markdown, as_text
+from pinned_secrets_tools.cli._reports import print_findings
+from pinned_secrets_tools.cli.options import (
+    Json,
+    Overrides,
+    Profile,
+    Region,
+    TemplateOrFolder,
+    connect,
+    parameter_values,
+)
+from pinned_secrets_tools.cli.output import Exit, print_json, say, working
+from pinned_secrets_tools.errors import UsageError
+
+
+class _Format(StrEnum):
+    """What `--format` takes."""
+
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+def plan(
+    context: typer.Context,
+    template: TemplateOrFolder,
+    stack: Annotated[str, typer.Option("--stack", "--stack-name", help="The stack that it would be deployed to.")],
+    overrides: Overrides = None,
+    output: Annotated[_Format, typer.Option("--format", help="Markdown suits a pull request comment.")] = _Format.TEXT,
+    profile: Profile = None,
+    region: Region = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a deploy would change, against what the stack's services run. It creates nothing."""
+    found, values = _templates.of_stack(template, stack), parameter_values(overrides)
+    account = connect(context, profile, region or found.region)
+    if found.account not in (None, account.home.account):
+        raise UsageError(f"{stack} is for account {found.account}. Give --profile for that account.")
+    with working("Planning"):
+        planned = plan_deploy(account, found.file, found.stack_name or stack, values)
+    if as_json or output is _Format.JSON:
+        print_json(as_data(planned))
+    elif output is _Format.MARKDOWN:
+        say(as_markdown(planned))
+    else:
+        say(as_text(planned))
+        print_findings(planned.report, found.file.path)
+    raise typer.Exit(Exit.of(planned.report.verdict))
