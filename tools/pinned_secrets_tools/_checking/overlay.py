@@ -1,5 +1,6 @@
 """The account as it will be when the definition's resource runs: today's, under what the template creates."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -41,6 +42,7 @@ from pinned_secrets_tools._checking.values import (
 _POLICY = "AWS::SecretsManager::ResourcePolicy"
 _RESOURCE_POLICY = "the secret's resource policy"
 _DEFAULT_SECRET_KEY = "alias/aws/secretsmanager"
+_KEY_NAME = re.compile(r"(arn:[a-z-]+:kms:[a-z\d-]+:\d{12}:(?=key/|alias/))?[\w/-]+", re.ASCII)
 _SUFFIX = len("-AbCdEf")
 
 
@@ -205,7 +207,8 @@ class Overlay(Inspector):
         meant = self._aliases.get(name.rpartition(":")[2], name) if home == self._home else name
         arn = meant if meant.startswith("arn:") else home.arn("kms", f"key/{meant}")
         if arn not in self._made_keys:
-            return Key(name) if self._stand_ins.origins(meant) else super().key(meant, home, role)
+            known = _KEY_NAME.fullmatch(meant) and not self._stand_ins.origins(meant)
+            return super().key(meant, home, role) if known else Key(name)
         logical_id = self._made_keys[arn]
         properties = self._properties[logical_id]
         account = f"arn:{home.partition}:iam::{home.account}:root"
