@@ -103,9 +103,7 @@ class _Run:
         if definitions and self._provider.warning:
             warnings.append(Problem("Provider", self._provider.warning, ("Transform",)))
 
-        denied = [each for each in outcome.report.variables if each.verdict is Verdict.DENY]
-        told = {(each.line, f"{each.definition}/{each.container}/{each.name}") for each in denied}
-        outcome.report.errors += [each for each in self._notes(errors) if (each.line, each.where) not in told]
+        outcome.report.errors += [each for each in self._notes(errors) if not _is_told(each, outcome.report.variables)]
         outcome.report.warnings += self._notes(warnings)
         return outcome
 
@@ -165,3 +163,9 @@ def _if_taken(variable: Variable, guards: Guards) -> Variable:
     when = " and ".join(f"{name} is {str(outcome).lower()}" for name, outcome in guards)
     reason = f"If {when}, which depends on a parameter whose value isn't known, it is refused: {variable.reason}"
     return replace(variable, verdict=Verdict.UNKNOWN, action=None, reason=reason)
+
+
+def _is_told(error: Note, variables: list[Variable]) -> bool:
+    """Whether a variable's row has it already."""
+    here = (each for each in variables if each.line == error.line and each.verdict is Verdict.DENY)
+    return any(error.message in each.reason and error.where.startswith(f"{each.definition}/") for each in here)

@@ -1,5 +1,6 @@
 """Text that stands for what only the deploy will know, and what can still be told of a name that holds some."""
 
+import os
 import re
 import threading
 from collections.abc import Iterable
@@ -99,7 +100,8 @@ class StandIns:
 
 def _overlap(left: str, right: str) -> bool:
     """Whether some text matches both patterns. It walks the pairs of positions that one text can reach."""
-    seen, pending = set(), [(0, 0)]
+    start = len(re.split("[*?\0]", os.path.commonprefix([left, right]))[0])
+    seen, pending = set(), [(start, start)]
     while pending:
         pair = pending.pop()
         if pair in seen:

@@ -21,7 +21,10 @@ from pinned_secrets_tools._checking.policies import UNREAD_SNIPPET
 from pinned_secrets_tools._checking.rehearsal import Rehearsal
 from pinned_secrets_tools._checking.values import SNIPPET
 
-UNNAMED = "Its name is known only at deploy time, when the resource checks it."
+UNNAMED = (
+    "Its name is known only at deploy time, when the resource checks it. "
+    "To check it now, give --parameter-overrides, or run `pinned-secrets plan` on the stack."
+)
 UNCHECKED = "The setting Unchecked leaves it as it is written, and the deploy doesn't check it."
 _MOVED = (
     "Natively, CloudFormation reads a secretsmanager reference with the deployer's rights. "

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.rename import referenced
 from pinned_secrets.names import RESOURCE_TYPE
+from pinned_secrets.preflight._spec import name_of
 from pinned_secrets.revision import Revision, family_of, is_revision_arn
+from pinned_secrets.stored.snapshots import Owner
 from pinned_secrets_tools._checking.provider import read_provider
 from pinned_secrets_tools._checking.rehearsal import Rehearsal
 from pinned_secrets_tools._checking.report import Note, Report
@@ -48,38 +50,50 @@ def plan_deploy(account: Inventory, file: TemplateFile, stack: str, overrides: M
     parameters = {name: value for name, value in live.parameters.items() if name in declared} | dict(overrides)
     outcome = run(aws, home, file, parameters, read_provider(aws), live.deployed)
     report, comparisons = outcome.report, []
+    report.warnings += _cautions(live, file, overrides)
     if live.status in _STUCK:
-        report.errors.append(
-            Note("Stack", 1, f"it is {live.status}, so CloudFormation won't update it. Mend that first.")
-        )
-    elif live.status and live.status.endswith("_IN_PROGRESS"):
-        report.warnings.append(Note("Stack", 1, f"it is {live.status}, so what runs may yet change."))
+        report.errors.append(Note("Stack", 1, f"it is {live.status}, so CloudFormation won't update it."))
 
     for name, rehearsal in outcome.rehearsals.items():
         own = rehearsal.current or _revision_of(name, live, account)  # The second is native, before it is adopted.
         rewritten = _rewritten(outcome, rehearsal, live, overrides)
         for revision, services in _running(rehearsal, own, live):
-            snapshots = account.snapshots_of([revision] if revision else [])
-            found = changes(revision, snapshots, rehearsal, rewritten)
+            found = changes(revision, account.snapshots_of([revision] if revision else []), rehearsal, rewritten)
             comparisons.append(Comparison(name, services, revision.name if revision else None, tuple(found)))
-            if revision and own:
-                line = file.line(("Resources", name))
-                report.warnings += (Note(name, line, each) for each in _undone(revision, own, services, found))
+            undone = _undone(revision, own, services, found) if revision and own else ()
+            report.warnings += (Note(name, file.line(("Resources", name)), each) for each in undone)
 
-    kept = {rehearsal.spec.owner.logical_id for rehearsal in outcome.rehearsals.values()}
-    refused_whole = bool(report.errors) and not outcome.rehearsals
-    for name, kind in () if refused_whole else live.types.items():
-        if kind == RESOURCE_TYPE and name not in kept and (revision := _revision_of(name, live, account)):
-            written = str(
-                section(live.template, "Resources", name, "Properties", "PinnedSecrets").get("LogicalId", name)
-            )
-            if written in file.template["Resources"]:
-                message = "it would no longer be pinned, or no longer be there, so its secrets aren't compared."
-                report.warnings.append(Note(written, file.line(("Resources", written)), message))
-            else:
-                removed = changes(revision, account.snapshots_of([revision]), None, {})
-                comparisons.append(Comparison(written, (), revision.name, tuple(removed)))
+    for name, revision in _dropped(outcome, live, account):
+        if name in file.template["Resources"]:
+            message = "it would no longer be pinned, or no longer be there, so its secrets aren't compared."
+            report.warnings.append(Note(name, file.line(("Resources", name)), message))
+        else:
+            removed = changes(revision, account.snapshots_of([revision]), None, {})
+            comparisons.append(Comparison(name, (), revision.name, tuple(removed)))
     return DeployPlan(live.deployed.id.split("/")[1], live.status is not None, tuple(comparisons), report)
+
+
+def _cautions(live: Live, file: TemplateFile, overrides: Mapping[str, str]) -> Iterator[Note]:
+    if live.status and live.status.endswith("_IN_PROGRESS"):
+        yield Note("Stack", 1, f"it is {live.status}, so what runs may yet change.")
+    given = {*overrides, *section(live.template, "Parameters")}
+    for name, parameter in section(file.template, "Parameters").items():
+        if name not in given and "Default" not in section(parameter):
+            message = "it has no value yet, and the deploy needs one. Give it with --parameter-overrides."
+            yield Note(name, file.line(("Parameters", name)), message)
+
+
+def _dropped(outcome: Outcome, live: Live, account: Inventory) -> Iterator[tuple[str, Revision]]:
+    """The stack's pinned definitions that the template doesn't pin, each after its logical id as it was written."""
+    if outcome.report.errors and not outcome.rehearsals:
+        return
+    kept = {rehearsal.spec.owner.logical_id for rehearsal in outcome.rehearsals.values()}
+    for name, kind in live.types.items():
+        if kind == RESOURCE_TYPE and name not in kept and (revision := _revision_of(name, live, account)):
+            yield (
+                name_of(section(live.template, "Resources", name, "Properties"), Owner(live.deployed.id, name)),
+                revision,
+            )
 
 
 def _revision_of(logical_id: str, live: Live, account: Inventory) -> Revision | None:
