@@ -10,6 +10,7 @@ from pinned_secrets_tools._checking.stand_ins import Origin, StandIns
 from pinned_secrets_tools.cli.options import normalised, parameter_values
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.planned_role import RolePlanner
+from tests.support import ROOT
 from tests.support.account import HOME, OPERATOR, READ_ALL, policy
 from tests.support.templates import OWN_ROLE, allow, ref, resource, role, run_cli, secure, sub, template
 
@@ -85,6 +86,18 @@ def test_a_source_that_a_custom_resource_may_write(check):
     code, text = check(template({"A": secure("/shop/new")}, Seed=seed))
 
     assert (code, "Seed may write it" in text) == (3, True)
+
+
+def test_a_declared_secret(account):
+    account.install_provider(WritableNames="/shop/*")
+    example = ROOT / "examples/declared-secret.yaml"
+
+    result = account.cli("check", example)
+
+    assert result.exit_code == 0
+    assert "SESSION_KEY  allow  /shop/${AWS::StackName}/session-key (pinned at deploy)" in result.stdout
+    account.install_provider(WritableNames="/other/*")
+    assert account.cli("check", example).exit_code == 1
 
 
 def test_bounds_on_a_name_that_isnt_known(account, check):

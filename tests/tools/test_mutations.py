@@ -42,7 +42,10 @@ TEMPLATE = template(
     Key=resource("KMS::Key", KeyPolicy=policy(allow("kms:*", Principal={"AWS": OWN_ROLE}))),
     Alias=resource("KMS::Alias", AliasName="alias/a", TargetKeyId=ref("Key")),
     Url=resource("SSM::Parameter", Name="/shop/url", Type="String", Value="v"),
-    Declared={"Type": "Custom::PinnedSecureString", "Properties": {"Name": "/shop/new", "KeyId": ref("Key")}},
+    Declared={
+        "Type": "PinnedSecrets::SecureString",
+        "Properties": {"Name": "/shop/new", "Generate": {}, "KeyId": ref("Key")},
+    },
     ByHand={"Type": "Custom::PinnedTaskDefinition", "Properties": task(settings={"PinAll": True})},
 ) | {
     "Transform": ["AWS::LanguageExtensions", "PinnedSecrets"],
@@ -86,7 +89,7 @@ def mutated(original, seed):
 
 @pytest.fixture(autouse=True)
 def _sources(account, stack):
-    account.install_provider()
+    account.install_provider(WritableNames="/shop/*")
     account.secret("login", '{"a": "b"}')
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from cfnlint.context import ParameterSet
 from cfnlint.template import Template
 
-from pinned_secrets.aws import cloudformation, iam
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.macro import Provider
 from pinned_secrets.macro.branches import section
@@ -18,6 +17,7 @@ from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Path, Problem
 from pinned_secrets.reference import Current, Location, Parameter
 from pinned_secrets_tools import _transforms
+from pinned_secrets_tools._provider_settings import provider_settings
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.template_file import TemplateFile, plain
 
@@ -25,6 +25,7 @@ PLACEHOLDER = "PLACEHOLDER"
 OFFLINE_PROVIDER = Provider(
     f"arn:aws:lambda:us-east-1:000000000000:function:{PLACEHOLDER}",
     ProviderRole(f"arn:aws:iam::000000000000:role/{PLACEHOLDER}", PLACEHOLDER),
+    writable_names=("*",),
 )
 NO_TRANSFORM = f"it has secrets to pin, but no `Transform: {MACRO}`. Add that line at the top level."
 NOTHING_TO_PIN = "the Transform would pin nothing. Add an ssm-secure reference, or set Metadata.PinnedSecrets.PinAll."
@@ -36,19 +37,15 @@ def offline_lookup(parameters: Collection[Parameter]) -> dict[str, Current]:
 
 
 def installed_provider(aws: Aws) -> Provider | None:
-    stack = cloudformation.stack(aws, PROVIDER_STACK)
-    arn = stack.outputs.get("ProviderRoleArn") if stack else None
-    if not stack or not arn or not (role := iam.role(aws, arn.rpartition("/")[2])):
-        return None
-    edit_roles = stack.parameters.get("EditRoles") != "false"
-    return Provider(stack.outputs["ServiceToken"], ProviderRole(arn, role["RoleId"]), edit_roles)
+    found = provider_settings(aws)
+    return found.macro if found else None
 
 
 def required_provider(aws: Aws, alternative: str = "") -> Provider:
     if provider := installed_provider(aws):
         return provider
     raise UsageError(
-        f"{aws.region} has no {PROVIDER_STACK} stack. Install it with `sam build && sam deploy`{alternative}."
+        f"{aws.region} has no {PROVIDER_STACK} stack. Install it with `pinned-secrets install`{alternative}."
     )
 
 

@@ -55,7 +55,9 @@ class Overlay(Inspector):
         super().__init__(aws)
         self._account, self._stand_ins, self._home = Inspector(aws), stand_ins, scope.home
         self._existing: dict[str, ssm.Metadata | None] = {}
-        self.values = values = Values(template, scope, stand_ins, stack, Lookups(self._secret_arn, self._version))
+        self.values = values = Values(
+            template, scope, stand_ins, stack, Lookups(self._secret_arn, self._existing_parameter)
+        )
         self.roles = PlannedRoles(values, self._account)
         self._made_parameters = {
             Parameter(self._home, rooted(values.attribute(each))).arn: each for each in values.of_type(*PARAMETERS)
@@ -277,10 +279,6 @@ class Overlay(Inspector):
             found = {} if self._stand_ins.origins(name) else ssm.describe(self._aws, [parameter])
             self._existing[name] = found.get(parameter.arn)
         return self._existing[name]
-
-    def _version(self, name: str) -> int | None:
-        found = self._existing_parameter(rooted(name))
-        return found.version if found else None
 
     def _secret_arn(self, name: str) -> str | None:
         try:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from pinned_secrets.aws import cloudformation
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.macro import Provider
@@ -11,6 +10,7 @@ from pinned_secrets.preflight.config import Config
 from pinned_secrets.reference import Source
 from pinned_secrets_tools import preview
 from pinned_secrets_tools._checking.stand_ins import StandIns
+from pinned_secrets_tools._provider_settings import provider_settings
 
 _NOT_CHECKED = "so its bounds, its key and a role's trust in it weren't checked"
 
@@ -43,14 +43,12 @@ class Lenient(Config):
 
 def read_provider(aws: Aws) -> Installed:
     try:
-        macro = preview.installed_provider(aws)
-        stack = macro and cloudformation.stack(aws, PROVIDER_STACK)
+        found = provider_settings(aws)
     except AwsError as error:
         advice = "Allow the statement Provider in docs/operations.md." if error.denied else "Try again."
         return Installed(warning=f"{error.action} failed for the provider, {_NOT_CHECKED}. {advice}")
-    if not macro or not stack:
-        return Installed(warning=f"{aws.region} has no {PROVIDER_STACK} stack, {_NOT_CHECKED}. Install it first.")
-    roles, sources = (
-        stack.parameters.get(name, "*").replace(",", " ").split() for name in ("AllowedRoles", "AllowedSources")
-    )
-    return Installed(macro, Config(macro.role, stack.outputs.get("SnapshotKeyArn", ""), roles, sources))
+    if found is None:
+        return Installed(
+            warning=f"{aws.region} has no {PROVIDER_STACK} stack, {_NOT_CHECKED}. Run `pinned-secrets install`."
+        )
+    return Installed(found.macro, found.config)

@@ -1,11 +1,11 @@
 """Text that stands for what only the deploy will know, and what can still be told of a name that holds some."""
 
-import os
 import re
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
 
 from pinned_secrets.access.wildcard import matches, pattern
 
@@ -100,7 +100,7 @@ class StandIns:
 
 def _overlap(left: str, right: str) -> bool:
     """Whether some text matches both patterns. It walks the pairs of positions that one text can reach."""
-    start = len(re.split("[*?\0]", os.path.commonprefix([left, right]))[0])
+    start = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1] not in _REPEATS, zip(left, right, strict=False)))
     seen, pending = set(), [(start, start)]
     while pending:
         pair = pending.pop()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pinned_secrets._images import url_suffix
+from pinned_secrets.aws import ssm
 from pinned_secrets.macro.branches import NO_VALUE, as_if, call, fork, section
 from pinned_secrets.macro.scope import Scope, as_sub, literal, sub_parts
 from pinned_secrets.reference import Location, rooted
@@ -52,7 +53,7 @@ class Lookups:
     """What the account tells of a resource that the template names, and that may exist already."""
 
     secret_arn: Callable[[str], str | None] = lambda name: None
-    parameter_version: Callable[[str], int | None] = lambda name: None
+    parameter: Callable[[str], ssm.Metadata | None] = lambda name: None
 
 
 class AssumingScope(Scope):
@@ -211,8 +212,9 @@ class Values:
             return written("Name") or physical_id or generated(f"${{{logical_id}}}")
         if kind in PARAMETERS and name == "Arn":
             return home.arn("ssm", f"parameter{rooted(self.attribute(logical_id))}")
-        if kind in PARAMETERS and name == "Version":
-            return str(self._lookups.parameter_version(self.attribute(logical_id)) or 1)
+        if kind in PARAMETERS and name in ("Version", "WrittenAt"):
+            today = self._lookups.parameter(rooted(self.attribute(logical_id)))
+            return str((today.version if name == "Version" else today.modified) if today else 1)
         if kind in (ATTACHMENT, ROTATION) and name in ("Ref", "Id"):
             secret = written("SecretId")
             return secret if secret.startswith("arn:") else self._secret_named(secret)

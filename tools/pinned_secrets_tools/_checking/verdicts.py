@@ -71,7 +71,7 @@ class Verdicts:
         read, plan = binding.reads[position], self._rehearsal.forecast.plan
         if binding.mode is Mode.FLOATING or self._overlay.is_unnamed(read.source):
             return None
-        if not read.source.version and (self._overlay.is_new(read.source) or any(w.certain for w in entry.writers)):
+        if not read.fixed and (self._overlay.is_new(read.source) or any(w.certain for w in entry.writers)):
             return None
         if read.source.version or entry.path not in plan.pins or entry.path in self._rehearsal.forecast.doubts:
             return read.source.version or None

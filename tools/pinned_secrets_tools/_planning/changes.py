@@ -8,7 +8,7 @@ from pinned_secrets._images import shown, shown_images
 from pinned_secrets.preflight._pins import Snapshot
 from pinned_secrets.preflight._spec import secret_entries
 from pinned_secrets.preflight.bindings import Mode
-from pinned_secrets.problems import Invalid
+from pinned_secrets.problems import Invalid, Path
 from pinned_secrets.reference import Kind, Location, Parameter, Secret, Source, parse
 from pinned_secrets.revision import CREDENTIALS, Revision
 from pinned_secrets.stored.snapshots import stem
@@ -88,31 +88,32 @@ def _planned(
 ) -> Iterator[tuple[tuple[str, str], _Value]]:
     plan, overlay, home = rehearsal.forecast.plan, rehearsal.overlay, rehearsal.spec.home
     for path, container, variable, entry in secret_entries(rehearsal.spec.request):
-        binding, pin = plan.bindings.get(path), plan.pins.get(path)
+        binding = plan.bindings.get(path)
         if binding is None:
             value = _of(_as_written(entry.get("ValueFrom", entry.get("credentialsParameter")), variable, home), home)
         elif binding.mode is Mode.FLOATING:
             value = _of([read.source for read in binding.reads], home)
         else:
-            sources = [read.source for read in binding.reads]
-            follows = [source for source in sources if not source.version]
-            writers = rewritten.get(binding.where) if follows else None
-            value = _of(sources, home)
-            if pin and not writers and not any(map(overlay.is_new, follows)) and _is_exact(rehearsal, path, follows):
-                snapshot = pin.parameter if isinstance(pin, Snapshot) else None
-                value = _of([origin.source for origin in plan.origins(path)], home, snapshot)
-            else:
-                versions = tuple(source.version or AT_DEPLOY for source in dict.fromkeys(sources))
-                note = f"this deploy changes {', '.join(sorted(writers))}" if writers else ""
-                value = replace(value, versions=versions, note=note)
+            value = _pinned(rehearsal, path, rewritten.get(binding.where, ()))
         show = overlay.values.stand_ins.shown
         value = replace(value, sources=tuple(map(show, value.sources)), versions=tuple(map(show, value.versions)))
         yield (show(container), show(variable)), value
 
 
-def _is_exact(rehearsal: Rehearsal, path: tuple[str | int, ...], follows: Sequence[Source]) -> bool:
-    return not follows or (
-        path not in rehearsal.forecast.doubts and not any(map(rehearsal.overlay.is_unnamed, follows))
+def _pinned(rehearsal: Rehearsal, path: Path, writers: Collection[str]) -> _Value:
+    plan, overlay, home = rehearsal.forecast.plan, rehearsal.overlay, rehearsal.spec.home
+    reads, pin = plan.bindings[path].reads, plan.pins.get(path)
+    doubted = bool(writers) or path in rehearsal.forecast.doubts
+    following = [read.source for read in reads if not read.fixed]
+    unsettled = [each for each in following if doubted or overlay.is_new(each) or overlay.is_unnamed(each)]
+    if pin and not unsettled:
+        snapshot = pin.parameter if isinstance(pin, Snapshot) else None
+        return _of([origin.source for origin in plan.origins(path)], home, snapshot)
+    sources = list(dict.fromkeys(read.source for read in reads))
+    return replace(
+        _of(sources, home),
+        versions=tuple(each.version if each.version and each not in unsettled else AT_DEPLOY for each in sources),
+        note=f"this deploy changes {', '.join(sorted(writers))}" if writers and unsettled else "",
     )
 
 

@@ -1,0 +1,38 @@
+"""What the installed macro and resource run with, read from the provider's stack."""
+
+from typing import NamedTuple
+
+from pinned_secrets.aws import iam
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.macro import Provider
+from pinned_secrets.onboarding import ProviderRole
+from pinned_secrets.preflight.config import Config
+from pinned_secrets_tools._provider import installed
+
+
+class ProviderSettings(NamedTuple):
+    """The macro's, and the resource's."""
+
+    macro: Provider
+    config: Config
+
+
+def provider_settings(aws: Aws) -> ProviderSettings | None:
+    """`None` if the region has no provider."""
+    found = installed.find(aws)
+    if not found or not found.is_provider:
+        return None
+    outputs, parameters = found.stack.outputs, found.stack.parameters
+    described = iam.role(aws, outputs["ProviderRoleArn"].rpartition("/")[2])
+    if not described:
+        return None
+
+    def patterns(name: str, default: str) -> list[str]:
+        return parameters.get(name, default).replace(",", " ").split()
+
+    role = ProviderRole(outputs["ProviderRoleArn"], described["RoleId"])
+    edit_roles = parameters.get("EditRoles") != "false"
+    return ProviderSettings(
+        Provider(outputs["ServiceToken"], role, edit_roles, tuple(patterns("WritableNames", ""))),
+        Config(role, outputs.get("SnapshotKeyArn", ""), patterns("AllowedRoles", "*"), patterns("AllowedSources", "*")),
+    )
