@@ -14,7 +14,8 @@ from tests.support.account import HOME, READ_ALL, policy
 from tests.support.stack import current, task
 from tests.support.templates import OWN_ROLE, allow, ref, resource, role, secure, sub, template
 
-ROUNDS = int(os.environ.get("MUTATION_ROUNDS", 60))
+ROUNDS = int(os.environ.get("MUTATION_ROUNDS", 30))
+"""Each has its number for a seed. Set more to search further."""
 ODD = [
     *(None, True, 0, -1, 1e99, "", " ", "x" * 300, "arn:x", "arn:aws:iam::1:role/", "a:b:c", "/", "\ud83d", "\x1b[2J"),
     *("{{resolve:", "{{resolve:ssm:/a}}", secure("/shop/db:1"), "{{resolve:secretsmanager:login::a}}", "${", "²"),

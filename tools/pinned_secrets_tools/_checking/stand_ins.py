@@ -75,6 +75,9 @@ class StandIns:
 
     def match(self, wildcards: str, name: str) -> bool | None:
         """Whether an IAM pattern will match the name. `None` if that depends on what a stand-in turns out to be."""
+        start = re.split(r"[*?$]|qz", wildcards, maxsplit=1)[0]
+        if not (name.startswith(start) or start.startswith(name.partition("qz")[0])):
+            return False
         if matches(pattern(wildcards), name):
             return True
         origins = self.origins(wildcards), self.origins(name)
