@@ -11,6 +11,7 @@ from pinned_secrets.access.wildcard import matches, pattern
 
 # It is valid in every kind of name, and as long as the suffix of a secret's ARN.
 _STAND_IN = re.compile(r"qz[0-9a-f]{4}")
+_FIRST_OPEN = re.compile(rf"[*?$]|{_STAND_IN.pattern}")
 _MOST = 0xFFFF
 _WORD = "\0"
 """In a pattern: any text without a slash or a colon."""
@@ -75,8 +76,8 @@ class StandIns:
 
     def match(self, wildcards: str, name: str) -> bool | None:
         """Whether an IAM pattern will match the name. `None` if that depends on what a stand-in turns out to be."""
-        start = re.split(r"[*?$]|qz", wildcards, maxsplit=1)[0]
-        if not (name.startswith(start) or start.startswith(name.partition("qz")[0])):
+        left_start, right_start = (_FIRST_OPEN.split(each, maxsplit=1)[0] for each in (wildcards, name))
+        if not (left_start.startswith(right_start) or right_start.startswith(left_start)):
             return False
         if matches(pattern(wildcards), name):
             return True

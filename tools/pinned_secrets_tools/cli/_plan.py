@@ -33,7 +33,7 @@ class _Format(StrEnum):
 def plan(
     context: typer.Context,
     template: TemplateOrFolder,
-    stack: Annotated[str, typer.Option("--stack", "--stack-name", help="The stack that it would be deployed to.")],
+    stack: Annotated[str, typer.Option("--stack", help="The stack that it would be deployed to.")],
     overrides: Overrides = None,
     output: Annotated[_Format, typer.Option("--format", help="Markdown suits a pull request comment.")] = _Format.TEXT,
     profile: Profile = None,
