@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 _COMMANDS = {
     "expand": (".templates", "Print the template as the macro would return it."),
     "check": (".templates", "Show what a deploy would pin, and whether the role can read it."),
+    "plan": ("._plan", "Show what a deploy would change, against what runs."),
     "explain": (".roles", "Say whether a role can read a secret, and if not, why."),
     "onboard": (".roles", "Print what an existing execution role still lacks."),
     "history": (".revisions", "List a family's revisions, with their images and pins."),

@@ -15,6 +15,7 @@ class Stack:
     tags: dict[str, str]
     outputs: dict[str, str]
     parameters: dict[str, str]
+    id: str = ""
 
 
 def stack(aws: Aws, name_or_id: str) -> Stack | None:
@@ -29,6 +30,7 @@ def stack(aws: Aws, name_or_id: str) -> Stack | None:
         tags={tag["Key"]: tag["Value"] for tag in found.get("Tags", ())},
         outputs={output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", ())},
         parameters={each["ParameterKey"]: each.get("ParameterValue", "") for each in found.get("Parameters", ())},
+        id=found.get("StackId", ""),
     )
 
 

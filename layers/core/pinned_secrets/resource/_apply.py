@@ -30,7 +30,7 @@ def apply(job: Invocation, plan: Plan, session: RoleSession, current: Revision |
     try:
         _store(job, plan, session)
         _refuse_if_abandoned(job, plan)
-        arn = registration.ensure(job, plan.request, current)
+        arn = registration.ensure(job, plan.request, current, plan.tag_notes)
     except (Refusal, AwsError):
         with suppress(AwsError, OutOfTime):  # A copy may have been written all the same.
             _refuse_if_revoked(job, plan)
