@@ -47,7 +47,7 @@ def test_the_layer_needs_nothing_that_it_doesnt_hold():
     assert at_run_time - sys.stdlib_module_names == {"pinned_secrets", "boto3", "botocore", "aws_lambda_powertools"}
 
 
-@pytest.mark.parametrize("package", ["macro", "access"])
+@pytest.mark.parametrize("package", ["macro", "access", "stored"])
 def test_the_pure_packages_load_no_aws_client(package):
     modules = ", ".join(module for module in MODULES if module.startswith(f"pinned_secrets.{package}."))
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 from pinned_secrets.aws import iam
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.macro import Provider
+from pinned_secrets.names import PROVIDER_STACK
 from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.preflight.config import Config
 from pinned_secrets_tools._provider import installed
+from pinned_secrets_tools.errors import UsageError
 
 
 class ProviderSettings(NamedTuple):
@@ -15,6 +17,14 @@ class ProviderSettings(NamedTuple):
 
     macro: Provider
     config: Config
+
+
+def required_settings(aws: Aws, alternative: str = "") -> ProviderSettings:
+    if found := provider_settings(aws):
+        return found
+    raise UsageError(
+        f"{aws.region} has no {PROVIDER_STACK} stack. Install it with `pinned-secrets install`{alternative}."
+    )
 
 
 def provider_settings(aws: Aws) -> ProviderSettings | None:

@@ -26,6 +26,8 @@ _ARN_PREFIX = re.compile(r"(?<=resolve:ssm-secure:)arn:.*?:parameter")
 
 
 class MacroRefusals(CloudFormationLintRule):
+    """The one rule, which runs the macro offline."""
+
     id = "E9701"
     shortdesc = "The PinnedSecrets macro takes this template"
     description = "Reports what the macro would refuse, and keeps E1027 and E1050 from the references that it moves."

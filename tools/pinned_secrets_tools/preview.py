@@ -12,12 +12,12 @@ from pinned_secrets.macro import Provider
 from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.limits import SNIPPET, transforms, unexpanded_loops
 from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import MACRO, PROVIDER_STACK
+from pinned_secrets.names import MACRO
 from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.problems import Path, Problem
 from pinned_secrets.reference import Current, Location, Parameter
 from pinned_secrets_tools import _transforms
-from pinned_secrets_tools._provider_settings import provider_settings
+from pinned_secrets_tools._provider_settings import provider_settings, required_settings
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.template_file import TemplateFile, plain
 
@@ -42,11 +42,7 @@ def installed_provider(aws: Aws) -> Provider | None:
 
 
 def required_provider(aws: Aws, alternative: str = "") -> Provider:
-    if provider := installed_provider(aws):
-        return provider
-    raise UsageError(
-        f"{aws.region} has no {PROVIDER_STACK} stack. Install it with `pinned-secrets install`{alternative}."
-    )
+    return required_settings(aws, alternative).macro
 
 
 def declares_macro(template: dict[str, Any]) -> bool:

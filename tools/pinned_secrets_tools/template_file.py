@@ -35,6 +35,8 @@ _BOMS = (
 
 @dataclass(frozen=True)
 class TemplateFile:
+    """A template, and the file that it came from."""
+
     path: Path
     template: dict[str, Any]
     """As CloudFormation would hand it to a macro: plain JSON data."""

@@ -1,4 +1,4 @@
-"""Finding whether versions are revoked. A marker's name can be computed, so no search has to find it."""
+"""Revoking a version, and finding whether one is. A marker's name can be computed, so no search has to find it."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,13 @@ from pinned_secrets.aws.session import Aws
 from pinned_secrets.log import logger
 from pinned_secrets.names import REVOCATION_ROOT
 from pinned_secrets.reference import Location, Parameter, Source
-from pinned_secrets.stored.revocations import marker_name
+from pinned_secrets.stored.revocations import marker_name, whole
+
+
+def write_marker(aws: Aws, version: Source) -> bool:
+    """Returns whether the marker is new."""
+    text = whole(version).value_from()
+    return ssm.put_plain(aws, marker_name(version), text, "Pinned Secrets: this version is revoked.")
 
 
 def find_revocations(aws: Aws, home: Location, versions: Iterable[Source]) -> dict[str, int]:

@@ -33,15 +33,15 @@ def warnings(
 
 
 def split_by_snippets(problems: Sequence[Problem], template: dict[str, Any]) -> tuple[list[Problem], list[Problem]]:
-    """The macro's refusals that stand, and those that a snippet may mend: CloudFormation expands it first."""
+    """The macro's refusals that stand, and those that a snippet may fix: CloudFormation expands it first."""
     holders = {path[1] for path in _snippets(template["Resources"], ("Resources",))}
 
-    def may_be_mended(problem: Problem) -> bool:
+    def may_be_fixed(problem: Problem) -> bool:
         about_shape = "the macro must add to" in problem.message or "ECS needs ExecutionRoleArn" in problem.message
         return about_shape and any(key in holders for key in problem.path[1:2])
 
     distinct = list(dict.fromkeys(problems))
-    return [each for each in distinct if not may_be_mended(each)], [each for each in distinct if may_be_mended(each)]
+    return [each for each in distinct if not may_be_fixed(each)], [each for each in distinct if may_be_fixed(each)]
 
 
 def _snippets(node: Any, path: Path) -> Iterator[Path]:

@@ -60,7 +60,7 @@ class _Commands(TyperGroup):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if len(args) > 1:  # One word has no order to mend, and the options' module loads boto3.
+        if len(args) > 1:  # One word has no order to correct, and the options' module loads boto3.
             from pinned_secrets_tools.cli.options import normalised
 
             args = normalised(args)

@@ -6,15 +6,13 @@ import typer
 
 from pinned_secrets import messages
 from pinned_secrets.access import Role, judge
-from pinned_secrets.aws import cloudformation, iam
+from pinned_secrets.aws import iam
 from pinned_secrets.inspector import Inspector
-from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets.onboarding import ProviderRole
 from pinned_secrets.preflight._roles import usable_role
 from pinned_secrets.preflight.config import Config
 from pinned_secrets.problems import Invalid
 from pinned_secrets_tools import onboard as onboarding
-from pinned_secrets_tools import preview
+from pinned_secrets_tools._provider_settings import required_settings
 from pinned_secrets_tools.cli.options import Json, Profile, Region, connect, source_argument
 from pinned_secrets_tools.cli.output import Exit, badge, print_json, say, working
 from pinned_secrets_tools.errors import UsageError
@@ -62,12 +60,12 @@ def onboard(
 ) -> None:
     """Print the trust statement, tag and grant that an existing role still lacks. It changes nothing."""
     account = connect(context, profile, region)
-    provider, inspector = preview.required_provider(account.aws), Inspector(account.aws)
+    provider, inspector = required_settings(account.aws).config, Inspector(account.aws)
     found = _role(account, inspector, role)
     if found.trust.document is None:
         iam.role(account.aws, found.name)  # For AWS's own reason.
         raise UsageError(f"role {found.name} couldn't be read. Try again.")
-    _warn_if_out_of_bounds(account, inspector, found, provider.role)
+    _warn_if_out_of_bounds(account, inspector, found, provider)
     lacks = onboarding.lacking(found, provider.role, account.home, inspector.now)
     if as_json:
         print_json({"role": found.arn, **vars(lacks)})
@@ -75,11 +73,8 @@ def onboard(
         say(onboarding.render(found, lacks, form, account.home))
 
 
-def _warn_if_out_of_bounds(account: Inventory, inspector: Inspector, role: Role, provider: ProviderRole) -> None:
-    """No change to the role mends that."""
-    stack = cloudformation.stack(account.aws, PROVIDER_STACK)
-    allowed = (stack.parameters if stack else {}).get("AllowedRoles", "*").replace(",", " ").split()
-    bounds = Config(provider, key_arn="", allowed_roles=allowed, allowed_sources=[])
+def _warn_if_out_of_bounds(account: Inventory, inspector: Inspector, role: Role, bounds: Config) -> None:
+    """No change to the role fixes that."""
     try:
         usable_role(role.arn, account.home, inspector, bounds)
     except Invalid as error:

@@ -13,7 +13,7 @@ Clients = Callable[[str, str], Any]
 
 
 class LaunchFailed(Exception):
-    pass
+    """The task would not start, or would get an empty variable."""
 
 
 def launch(clients: Clients, revision_arn: str) -> dict[str, dict[str, str]]:

@@ -16,6 +16,8 @@ _CAPABILITIES = ["CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a stack operation ended."""
+
     status: str
     outputs: dict[str, str]
     failure: str
@@ -23,6 +25,8 @@ class Outcome:
 
 
 class Stack:
+    """One stack, which each operation waits for."""
+
     def __init__(self, aws: Aws, name: str, poll_seconds: float = 0.1) -> None:
         self.name, self.id = name, ""
         self._aws, self._poll_seconds = aws, poll_seconds

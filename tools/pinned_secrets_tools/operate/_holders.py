@@ -7,9 +7,10 @@ from pinned_secrets.aws import _history, ecs
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.reference import Secret, Source
 from pinned_secrets.revision import Revision, Slot, short_name
+from pinned_secrets.stored._names import label_of
 from pinned_secrets.stored.snapshots import Origin, label
 from pinned_secrets.usage import RUNNERS, User, UserKind
-from pinned_secrets_tools.operate._reading import failure, label_of, owner_of, stack_uuid, summaries, too_new
+from pinned_secrets_tools.operate._reading import failure, owner_of, stack_uuid, summaries, too_new
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 
 _SUFFIX = len("-AbCdEf")

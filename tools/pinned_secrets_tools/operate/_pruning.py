@@ -6,8 +6,9 @@ from enum import StrEnum
 
 from pinned_secrets.aws import ssm
 from pinned_secrets.revision import Revision
+from pinned_secrets.stored._names import snapshot_owner
 from pinned_secrets.usage import RUNNERS, Usage
-from pinned_secrets_tools.operate._reading import owner_of, snapshot_owner, summaries, too_new
+from pinned_secrets_tools.operate._reading import owner_of, summaries, too_new
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 
 _DAY_MILLISECONDS = 86_400_000

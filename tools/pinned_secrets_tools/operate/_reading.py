@@ -11,6 +11,7 @@ from pinned_secrets.reference import Location, Parameter
 from pinned_secrets.revision import Revision, Slot
 from pinned_secrets.stored import snapshots
 from pinned_secrets.stored._formats import NewerFormat
+from pinned_secrets.stored._names import label_of, snapshot_owner
 from pinned_secrets.stored.records import OWNER, record_on
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 
@@ -60,17 +61,8 @@ def role_names(revision: Revision) -> dict[str, str]:
     return {role: arn.rpartition("/")[2] for role, key in keys.items() if (arn := revision.definition.get(key))}
 
 
-def snapshot_owner(name: str) -> str:
-    return "/".join(name.split("/")[3:-1])
-
-
 def stack_uuid(owner: str) -> str:
     return owner.partition("/")[0]
-
-
-def label_of(snapshot: str) -> str:
-    """Its first source and version, as `shop.db.v3`."""
-    return snapshot.rpartition("/")[2].rpartition(".")[0]
 
 
 def sole_source(snapshot: str, home: Location) -> Parameter | None:

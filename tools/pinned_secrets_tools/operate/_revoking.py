@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from pinned_secrets.aws import _markers, ssm
+from pinned_secrets._revocations import write_marker
+from pinned_secrets.aws import ssm
 from pinned_secrets.aws.errors import AwsError, OutOfTime
 from pinned_secrets.reference import Source
 from pinned_secrets.stored.revocations import marker_name
@@ -28,7 +29,7 @@ def preview(inventory: Inventory, source: Source) -> Holders:
 
 def revoke_previewed(inventory: Inventory, source: Source, previewed: Holders) -> Holders:
     """Returns the preview, with the snapshots that were deleted in the end."""
-    _markers.write(inventory.aws, source)
+    write_marker(inventory.aws, source)
     stored = delete_copies(inventory, source)
     return replace(previewed, snapshots=sorted(copies_among(stored, [source])))
 
@@ -41,7 +42,7 @@ def revoke_at_once(inventory: Inventory, source: Source, done: Callable[[], None
     known = _known_at_a_glance(inventory, source)
     if known is False:  # There is nothing to delete and nothing to pin, so there is no hurry.
         return revoke_previewed(inventory, source, preview(inventory, source))
-    marker_is_new = _markers.write(inventory.aws, source)
+    marker_is_new = write_marker(inventory.aws, source)
     search = Search(inventory, [source], delete_copies(inventory, source), reporting=True)
     known = known or search.matched or not marker_is_new or exists(inventory.aws, source, patiently=True)
     if known:

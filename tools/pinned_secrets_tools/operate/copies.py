@@ -1,6 +1,7 @@
 """Finding the copies of a secret, and ending them."""
 
-from pinned_secrets.aws import _markers, ssm
+from pinned_secrets._revocations import write_marker
+from pinned_secrets.aws import ssm
 from pinned_secrets.reference import Source
 from pinned_secrets.stored.revocations import marker_name
 from pinned_secrets_tools.operate._holders import Holders, Search, copies_among
@@ -18,7 +19,7 @@ def where(inventory: Inventory, source: Source, *, only_copies: bool = False) ->
 
 def revoke(inventory: Inventory, source: Source) -> list[str]:
     """Writes the marker, and returns the snapshots that it then deleted."""
-    _markers.write(inventory.aws, source)
+    write_marker(inventory.aws, source)
     return sorted(copies_among(delete_copies(inventory, source), [source]))
 
 

@@ -9,9 +9,10 @@ from pinned_secrets.aws import ecs
 from pinned_secrets.names import digest
 from pinned_secrets.reference import Location, Secret
 from pinned_secrets.revision import Revision, Slot, number_of
+from pinned_secrets.stored._names import label_of
 from pinned_secrets.stored.snapshots import stem
 from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate._reading import label_of, role_names, summaries, too_new
+from pinned_secrets_tools.operate._reading import role_names, summaries, too_new
 from pinned_secrets_tools.operate._references import References
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 

@@ -23,6 +23,8 @@ Compare = Callable[[Pattern, str], bool]
 
 @dataclass(frozen=True)
 class Test:
+    """One key of a condition, and how it came out."""
+
     operator: str
     key: str
     expected: Any

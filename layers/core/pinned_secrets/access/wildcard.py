@@ -6,6 +6,8 @@ from functools import lru_cache
 
 
 class Wild(Enum):
+    """A wildcard."""
+
     ANY = "*"
     ONE = "?"
 

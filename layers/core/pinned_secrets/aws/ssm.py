@@ -154,8 +154,11 @@ def create_secure(aws: Aws, name: str, text: str, key: str, description: str, *,
             raise
 
 
-def put_plain(aws: Aws, name: str, text: str, description: str) -> None:
-    _clients.ssm(aws).put_parameter(Name=name, Value=text, Type="String", Description=description, Overwrite=True)
+def put_plain(aws: Aws, name: str, text: str, description: str) -> bool:
+    """Returns whether the parameter is new, which the write tells without a search."""
+    client = _clients.ssm(aws)
+    reply = client.put_parameter(Name=name, Value=text, Type="String", Description=description, Overwrite=True)
+    return reply.get("Version") == 1
 
 
 def delete(aws: Aws, names: Sequence[str]) -> None:

@@ -28,7 +28,6 @@ class _Writes(NamedTuple):
     """The property with the name. Without it, AWS makes a name up."""
     given_by: tuple[str, ...]
     """`Ref`, or the attributes, that give the name or ARN."""
-    creates: bool = True
     rotates: bool = False
 
 
@@ -37,10 +36,8 @@ _TYPES = {
     **dict.fromkeys((DECLARED_TYPE, CUSTOM_TYPE), _Writes(SSM, "Name", ("Ref", "Arn"))),
     "AWS::SSM::Parameter": _Writes(SSM, "Name", ("Ref", "Arn")),
     "AWS::SecretsManager::Secret": _Writes(SECRETS_MANAGER, "Name", ("Ref", "Id")),
-    "AWS::SecretsManager::SecretTargetAttachment": _Writes(SECRETS_MANAGER, "SecretId", ("Ref", "Id"), creates=False),
-    "AWS::SecretsManager::RotationSchedule": _Writes(
-        SECRETS_MANAGER, "SecretId", ("Ref", "Id"), creates=False, rotates=True
-    ),
+    "AWS::SecretsManager::SecretTargetAttachment": _Writes(SECRETS_MANAGER, "SecretId", ("Ref", "Id")),
+    "AWS::SecretsManager::RotationSchedule": _Writes(SECRETS_MANAGER, "SecretId", ("Ref", "Id"), rotates=True),
     "AWS::RDS::DBInstance": _MANAGED,
     "AWS::RDS::DBCluster": _MANAGED,
     "AWS::Redshift::Cluster": _MANAGED._replace(given_by=("MasterPasswordSecretArn",)),
@@ -64,8 +61,6 @@ class Written:
     """Their name might be the same, their condition is false, or they run the user's code and name the source."""
     upstream: tuple[str, ...] = ()
     """The custom resources and nested stacks that the definition depends on. They could write anything."""
-    creators: tuple[str, ...] = ()
-    """Those of `certain` that create it, so that it needn't exist yet."""
     rotators: tuple[str, ...] = ()
     """Those that make it rotate, whatever their condition."""
 
@@ -140,7 +135,6 @@ class Writers:
         return Written(
             certain=tuple(certain),
             possible=tuple(sorted(similar.union(same).difference(certain))),
-            creators=tuple(each for each in certain if same[each].creates),
             rotators=tuple(each for each in sorted(same) if same[each].rotates),
         )
 

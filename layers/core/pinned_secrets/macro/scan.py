@@ -36,6 +36,8 @@ _NONE: frozenset[Kind] = frozenset()
 
 @dataclass(frozen=True)
 class Reference:
+    """One secure dynamic reference."""
+
     kind: Kind
     body: Text
     """What stands between `{{resolve:<service>:` and `}}`."""

@@ -24,6 +24,8 @@ class Opaque:
 
 @dataclass(frozen=True)
 class Choice:
+    """An `Fn::If` between two texts."""
+
     condition: str
     yes: "Text"
     no: "Text"

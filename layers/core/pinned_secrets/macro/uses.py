@@ -14,6 +14,8 @@ from pinned_secrets.reference import Kind, Parameter, Source, parse
 
 @dataclass
 class Use:
+    """One reference or `ValueFrom`, at its place in the template."""
+
     definition: str
     container: str
     variable: str

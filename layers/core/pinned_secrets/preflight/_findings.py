@@ -40,7 +40,7 @@ class Findings:
 
 
 def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None, *, frugal: bool = False) -> Findings:
-    """Without a provider, the rules about it are left out. `frugal` skips calls that a live proof makes needless."""
+    """Without a provider, the rules about it are left out. `frugal` skips calls that the deploy's own pull replaces."""
     roles, problems = {}, []
     for key in (EXECUTION_ROLE, "taskRoleArn"):
         try:

@@ -10,6 +10,7 @@ from pinned_secrets.preflight.bindings import Binding
 from pinned_secrets.reference import Parameter, Source
 from pinned_secrets.revision import Revision
 from pinned_secrets.stored import snapshots
+from pinned_secrets.stored._names import label_of
 from pinned_secrets.stored.records import read_record
 from pinned_secrets.stored.snapshots import Description, Origin, Owner, Recipe
 from pinned_secrets.value import Value
@@ -60,7 +61,7 @@ class Held:
         related = {same_pin} if same_pin else set()
         if any(read.fixed for read in binding.reads):
             labels = {snapshots.label(origin.source) for origin in snapshots.origins(recipe)}
-            related |= {each for each in (*self.current, *self.earlier) if _label(each) in labels}
+            related |= {each for each in (*self.current, *self.earlier) if label_of(each) in labels}
             # Only a snapshot's first source shows in its name.
             next_version = own and len(binding.reads) == 1 and _source_name(own) == _source_name(name)
             related |= {own} if own and not next_version else set()
@@ -113,9 +114,5 @@ def _earlier_snapshots(aws: Aws, owner: Owner, current: Revision) -> Iterator[st
         record = read_record(revision, owner)
 
 
-def _label(name: str) -> str:
-    return name.rpartition("/")[2].rpartition(".")[0]
-
-
 def _source_name(name: str) -> str:
-    return _label(name).rpartition(".v")[0]
+    return label_of(name).rpartition(".v")[0]

@@ -9,6 +9,7 @@ from pinned_secrets.names import SNAPSHOT_ROOT, digest, shorten
 from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Location, Source, parse
 from pinned_secrets.stored._formats import NewerFormat, check_format
+from pinned_secrets.stored._names import snapshot_owner
 
 FORMAT = 1
 _LONGEST_DESCRIPTION = 1024
@@ -38,7 +39,7 @@ class Owner:
         return f"{SNAPSHOT_ROOT}{namespace}/{self.path}/"
 
     def owns(self, name: str) -> bool:
-        return name.startswith(SNAPSHOT_ROOT) and "/".join(name.split("/")[3:-1]) == self.path
+        return name.startswith(SNAPSHOT_ROOT) and snapshot_owner(name) == self.path
 
 
 @dataclass(frozen=True)

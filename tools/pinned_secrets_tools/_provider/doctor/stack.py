@@ -17,7 +17,7 @@ def status(examination: Examination) -> Iterator[Diagnosis]:
     if remedy := found.remedy(examination.home.region):
         yield Diagnosis(Status.UNKNOWN if found.busy else Status.BROKEN, message, remedy)
     elif found.stack.status == "UPDATE_ROLLBACK_COMPLETE":
-        fix = "Mend the cause that its events give, and update it again."
+        fix = "Fix the cause that its events give, and update it again."
         yield Diagnosis(Status.WARNING, f"{message} Its last update failed, and it is as it was before.", fix)
     else:
         yield Diagnosis(Status.OK, message)
@@ -60,7 +60,7 @@ def _function(examination: Examination, name: str, declared: Mapping[str, Any]) 
         return Diagnosis(Status.BROKEN, message, f"Undo that, or reinstall: {examination.reinstall}")
     if "Failed" in (actual.get("State"), actual.get("LastUpdateStatus")):
         reason = actual.get("StateReason") or actual.get("LastUpdateStatusReason")
-        fix = f"Mend that, and run `aws lambda update-function-configuration {options}`."
+        fix = f"Fix that, and run `aws lambda update-function-configuration {options}`."
         return Diagnosis(Status.BROKEN, f"Lambda failed to set up {name}: {reason}", fix)
     if actual.get("State", "Active") != "Active":
         fix = "Lambda refuses calls while it sets the function up. If a deploy fails, try again in a few minutes."
