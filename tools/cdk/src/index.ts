@@ -1,0 +1,3 @@
+export * from "./pinned-secret";
+export * from "./pinned-secrets";
+export * from "./secure-string";

@@ -1,0 +1,133 @@
+import { CfnResource, ITaggableV2, RemovalPolicy, TagManager, TagType, Token, Tokenization } from "aws-cdk-lib";
+import { Secret } from "aws-cdk-lib/aws-ecs";
+import { IKey } from "aws-cdk-lib/aws-kms";
+import { IParameter, StringParameter } from "aws-cdk-lib/aws-ssm";
+import { Construct } from "constructs";
+import { addMacro } from "./template";
+
+const TYPE = "PinnedSecrets::SecureString";
+
+/** How a random value is made. A change to any of these makes a new one. */
+export interface GenerateOptions {
+  /**
+   * How many characters it has.
+   *
+   * @default 32
+   */
+  readonly length?: number;
+
+  /**
+   * Characters that it must not hold.
+   *
+   * @default - none
+   */
+  readonly excludeCharacters?: string;
+
+  /**
+   * Use letters and digits only.
+   *
+   * @default false
+   */
+  readonly excludePunctuation?: boolean;
+
+  /**
+   * Raise this to rotate the value.
+   *
+   * @default - none
+   */
+  readonly serial?: number;
+}
+
+/** A declared secret. Give exactly one of `generate` and `encrypted`. */
+export interface SecureStringProps {
+  /** The parameter's name, which the provider's `WritableNames` must cover. */
+  readonly parameterName: string;
+
+  /**
+   * Make a random value.
+   *
+   * @default - `encrypted` gives the value
+   */
+  readonly generate?: GenerateOptions;
+
+  /**
+   * What `pinned-secrets encrypt NAME` printed.
+   *
+   * @default - `generate` gives the value
+   */
+  readonly encrypted?: string;
+
+  /**
+   * The key that encrypts the parameter.
+   *
+   * @default - aws/ssm
+   */
+  readonly encryptionKey?: IKey;
+
+  /**
+   * The parameter's description.
+   *
+   * @default - none
+   */
+  readonly description?: string;
+
+  /**
+   * What becomes of the parameter when it leaves the stack.
+   *
+   * @default RemovalPolicy.DESTROY
+   */
+  readonly removalPolicy?: RemovalPolicy;
+}
+
+/** A SecureString parameter that the stack creates, with no plain text in the app or its template. */
+export class SecureString extends Construct implements ITaggableV2 {
+  /** The parameter, for grants. */
+  public readonly parameter: IParameter;
+
+  /** The parameter, for a container's `secrets`. */
+  public readonly secret: Secret;
+
+  /** The version that the stack last wrote, as a token. */
+  public readonly version: string;
+
+  /** The parameter's tags, which `Tags.of` sets. */
+  public readonly cdkTagManager = new TagManager(TagType.STANDARD, TYPE);
+
+  public constructor(scope: Construct, id: string, props: SecureStringProps) {
+    super(scope, id);
+    const { generate, encrypted, encryptionKey, parameterName } = props;
+    if ((generate === undefined) === (encrypted === undefined)) {
+      throw new Error(`${this.node.path}: give exactly one of generate and encrypted.`);
+    }
+    if (Tokenization.reverseString(parameterName).firstToken) {
+      throw new Error(
+        `${this.node.path}: start parameterName with plain text, such as "/", since its ARN depends on that.`,
+      );
+    }
+    addMacro(this);
+    const resource = new CfnResource(this, "Resource", {
+      type: TYPE,
+      properties: {
+        Name: parameterName,
+        Generate: generate && {
+          Length: generate.length,
+          ExcludeCharacters: generate.excludeCharacters,
+          ExcludePunctuation: generate.excludePunctuation,
+          Serial: generate.serial,
+        },
+        Encrypted: encrypted,
+        KeyId: encryptionKey?.keyArn,
+        Description: props.description,
+        Tags: this.cdkTagManager.renderedTags,
+      },
+    });
+    resource.applyRemovalPolicy(props.removalPolicy ?? RemovalPolicy.DESTROY);
+    this.version = Token.asString(resource.getAtt("Version"));
+    this.parameter = StringParameter.fromSecureStringParameterAttributes(this, "Parameter", {
+      parameterName: resource.ref,
+      simpleName: !parameterName.startsWith("/"),
+      encryptionKey,
+    });
+    this.secret = Secret.fromSsmParameter(this.parameter);
+  }
+}
