@@ -23,7 +23,8 @@ lint-cdk: cdk
 	cd $(LIBRARY) && npm run --silent lint
 
 lint-terraform: .venv/terraform/ready
-	CHECKPOINT_DISABLE=1 .venv/terraform/bin/terraform fmt -check -diff -recursive examples/terraform tests/terraform
+	CHECKPOINT_DISABLE=1 TF_CLI_CONFIG_FILE=/dev/null \
+		.venv/terraform/bin/terraform fmt -check -diff -recursive examples/terraform tests/terraform
 
 $(LIBRARY)/node_modules/ready: $(LIBRARY)/package.json $(LIBRARY)/package-lock.json
 	cd $(LIBRARY) && npm ci --no-audit --no-fund --loglevel error

@@ -91,7 +91,7 @@ export class SecureString extends Construct implements ITaggableV2 {
   public readonly version: string;
 
   /** The parameter's tags, which `Tags.of` sets. */
-  public readonly cdkTagManager = new TagManager(TagType.STANDARD, TYPE);
+  public readonly cdkTagManager = new TagManager(TagType.KEY_VALUE, TYPE);
 
   public constructor(scope: Construct, id: string, props: SecureStringProps) {
     super(scope, id);
