@@ -116,7 +116,7 @@ def settings(template):
     """Each task definition's, by its logical id."""
     return {
         name: resource.get("Metadata", {}).get("PinnedSecrets")
-        for name, resource in template["Resources"].items()
+        for name, resource in template.get("Resources", {}).items()
         if resource["Type"] == "AWS::ECS::TaskDefinition"
     }
 
@@ -222,6 +222,8 @@ SETTINGS = {
     "added by an aspect": {"Task": ALL | THIRD},
     "low level": {"Task": THIRD},
     "renamed service": {"Task": ALL | {"ImagesFrom": "Renamed"}},
+    "declared in another stack": {"Task": ALL},
+    "encrypted": {"Task": {"Versions": {"web": {"A": {"Fn::GetAtt": ["Key", "Version"]}}}}},
 }
 REFUSALS = {
     "version 0": "Shop/Password: version must be a whole number from 1, not 0.",
@@ -229,23 +231,24 @@ REFUSALS = {
     "version of a template parameter": "not a value known only at deploy time.",
     "no revisions": "Shop: keepRevisions must be a whole number",
     "container named at deploy time": "needs its container's name",
-    "override": "Shop/Task/Resource: a PinnedSecret would lose its version here.",
-    "service connect": "Shop/Service/Service: a PinnedSecret would lose its version here.",
+    "override": "Shop/Task/Resource: a pinned secret would lose its version here.",
+    "service connect": "Shop/Service/Service: a pinned secret would lose its version here.",
     "enabled on a service": "found no task definition here",
     "enabled above a stage": "can't reach Prod/Shop/Task/Resource",
     "images for two": "to several task definitions",
     "images from another stack": "must be a service in the same stack",
+    "declared in another stack, without pinAll": "only pinAll can pin it",
     "no value": "Shop/Key: give exactly one of generate and encrypted.",
     "two values": "Shop/Key: give exactly one of generate and encrypted.",
-    "secret named at deploy time": "start parameterName with plain text",
+    "secret named at deploy time": "parameterName must start with a slash",
     # CDK's own refusal, which shows that its validation is on in these tests.
-    "dynamic reference": "E1027",
+    "dynamic reference": "ValidationFailed",
 }
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_the_settings_and_the_transform_reach_the_definitions_own_template(cases, name):
-    (template,) = (each for each in cases[name].values() if "Transform" in each)
+    (template,) = (each for each in cases[name].values() if settings(each))
 
     assert template["Transform"] == "PinnedSecrets"
     assert settings(template) == SETTINGS[name]

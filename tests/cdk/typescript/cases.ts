@@ -16,6 +16,10 @@ function pinned(scope: Construct, version = 3): ecs.Secret {
   return PinnedSecret.fromSsmParameter(parameter, version);
 }
 
+function declared(stack: Stack): ecs.Secret {
+  return new SecureString(stack, "Key", { parameterName: "/shop/key", generate: {} }).secret;
+}
+
 function task(scope: Construct, id = "Task", options: Partial<ecs.ContainerDefinitionOptions> = {}) {
   const definition = new ecs.FargateTaskDefinition(scope, id);
   definition.addContainer("web", { image, ...options });
@@ -72,6 +76,10 @@ const cases: Record<string, (stack: Stack, app: App) => unknown> = {
     PinnedSecrets.enable(stack, { imagesFrom: web });
     resource(web).overrideLogicalId("Renamed");
   },
+  "declared in another stack": (stack, app) => {
+    PinnedSecrets.enable(stack);
+    task(stack, "Task", { secrets: { A: declared(new Stack(app, "Other")) } });
+  },
   encrypted: (stack) => {
     const key = new SecureString(stack, "Key", {
       parameterName: "/shop/key",
@@ -111,6 +119,8 @@ const cases: Record<string, (stack: Stack, app: App) => unknown> = {
     const definition = task(stack);
     PinnedSecrets.enable(definition, { imagesFrom: service(new Stack(app, "Other"), definition) });
   },
+  "declared in another stack, without pinAll": (stack, app) =>
+    task(stack, "Task", { secrets: { A: declared(new Stack(app, "Other")) } }),
   "no value": (stack) => new SecureString(stack, "Key", { parameterName: "/a" }),
   "two values": (stack) => new SecureString(stack, "Key", { parameterName: "/a", generate: {}, encrypted: "AQICAHh" }),
   "secret named at deploy time": (stack) =>

@@ -1,9 +1,7 @@
-import { Token } from "aws-cdk-lib";
 import { Secret } from "aws-cdk-lib/aws-ecs";
-import { Grant, IGrantable } from "aws-cdk-lib/aws-iam";
 import { IParameter } from "aws-cdk-lib/aws-ssm";
 import { requireWholeNumber } from "./template";
-import { VersionedArn } from "./versioned-arn";
+import { VersionedSecret } from "./versioned-secret";
 
 /** A container's secret at an exact version. */
 export class PinnedSecret {
@@ -14,26 +12,8 @@ export class PinnedSecret {
    */
   public static fromSsmParameter(parameter: IParameter, version: number): Secret {
     requireWholeNumber(parameter, "version", version);
-    return new VersionedSecret(parameter, version);
+    return new VersionedSecret(parameter, () => version);
   }
 
   private constructor() {}
-}
-
-/** The `ecs.Secret` that `PinnedSecret` hands out. */
-class VersionedSecret extends Secret {
-  public readonly arn: string;
-  public readonly hasField = false;
-
-  public constructor(
-    private readonly parameter: IParameter,
-    version: number,
-  ) {
-    super();
-    this.arn = Token.asString(new VersionedArn(parameter.parameterArn, version));
-  }
-
-  public grantRead(grantee: IGrantable): Grant {
-    return this.parameter.grantRead(grantee);
-  }
 }

@@ -64,7 +64,7 @@ export interface PinnedSecretsProps {
   readonly pinImages?: boolean;
 
   /**
-   * The names of the containers that the image settings leave alone.
+   * The names of the containers whose images `pinImages` leaves as written.
    *
    * @default - none
    */

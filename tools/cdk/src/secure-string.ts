@@ -1,9 +1,10 @@
-import { CfnResource, ITaggableV2, RemovalPolicy, TagManager, TagType, Token, Tokenization } from "aws-cdk-lib";
+import { CfnResource, ITaggableV2, RemovalPolicy, Stack, TagManager, TagType, Token } from "aws-cdk-lib";
 import { Secret } from "aws-cdk-lib/aws-ecs";
 import { IKey } from "aws-cdk-lib/aws-kms";
 import { IParameter, StringParameter } from "aws-cdk-lib/aws-ssm";
 import { Construct } from "constructs";
-import { addMacro } from "./template";
+import { addMacro, settingsOf } from "./template";
+import { VersionedSecret } from "./versioned-secret";
 
 const TYPE = "PinnedSecrets::SecureString";
 
@@ -40,7 +41,7 @@ export interface GenerateOptions {
 
 /** A declared secret. Give exactly one of `generate` and `encrypted`. */
 export interface SecureStringProps {
-  /** The parameter's name, which the provider's `WritableNames` must cover. */
+  /** The parameter's name. It starts with a slash, and the provider's `WritableNames` must cover it. */
   readonly parameterName: string;
 
   /**
@@ -84,7 +85,7 @@ export class SecureString extends Construct implements ITaggableV2 {
   /** The parameter, for grants. */
   public readonly parameter: IParameter;
 
-  /** The parameter, for a container's `secrets`. */
+  /** For a container's `secrets`. In this stack it is pinned to `version`, with or without `PinnedSecrets.enable`. */
   public readonly secret: Secret;
 
   /** The version that the stack last wrote, as a token. */
@@ -99,10 +100,8 @@ export class SecureString extends Construct implements ITaggableV2 {
     if ((generate === undefined) === (encrypted === undefined)) {
       throw new Error(`${this.node.path}: give exactly one of generate and encrypted.`);
     }
-    if (Tokenization.reverseString(parameterName).firstToken) {
-      throw new Error(
-        `${this.node.path}: start parameterName with plain text, such as "/", since its ARN depends on that.`,
-      );
+    if (!parameterName.startsWith("/")) {
+      throw new Error(`${this.node.path}: parameterName must start with a slash, written as plain text.`);
     }
     addMacro(this);
     const resource = new CfnResource(this, "Resource", {
@@ -125,9 +124,23 @@ export class SecureString extends Construct implements ITaggableV2 {
     this.version = Token.asString(resource.getAtt("Version"));
     this.parameter = StringParameter.fromSecureStringParameterAttributes(this, "Parameter", {
       parameterName: resource.ref,
-      simpleName: !parameterName.startsWith("/"),
+      simpleName: false,
       encryptionKey,
     });
-    this.secret = Secret.fromSsmParameter(this.parameter);
+    this.secret = new VersionedSecret(this.parameter, (definition) => this.versionIn(definition));
+  }
+
+  /** Another stack doesn't import the version, since CloudFormation would then refuse to change it. */
+  private versionIn(definition: CfnResource): unknown {
+    if (definition.stack === Stack.of(this)) {
+      return definition.stack.resolve(this.version);
+    }
+    if (!settingsOf(definition).PinAll) {
+      throw new Error(
+        `${definition.node.path}: ${this.node.path} is in another stack, so only pinAll can pin it. ` +
+          "Call PinnedSecrets.enable on this task definition, with pinAll on.",
+      );
+    }
+    return undefined;
   }
 }

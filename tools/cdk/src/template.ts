@@ -6,7 +6,7 @@ const MACRO = "PinnedSecrets";
 
 /** The macro's settings for one task definition, under the names that a template gives them. */
 export interface Settings {
-  readonly Versions?: Record<string, Record<string, number>>;
+  readonly Versions?: Record<string, Record<string, unknown>>;
   readonly [name: string]: unknown;
 }
 
@@ -22,9 +22,13 @@ export function addMacro(construct: IConstruct): void {
   }
 }
 
+export function settingsOf(definition: CfnResource): Settings {
+  return definition.getMetadata(MACRO) ?? {};
+}
+
 export function changeSettings(definition: CfnResource, change: (present: Settings) => Settings): void {
   addMacro(definition);
-  definition.addMetadata(MACRO, change((definition.getMetadata(MACRO) ?? {}) as Settings));
+  definition.addMetadata(MACRO, change(settingsOf(definition)));
 }
 
 export function requireWholeNumber(where: IConstruct, name: string, value: number): void {
