@@ -1,5 +1,6 @@
 """The packed CDK library in users' apps: synthesis, `check`, the macro, the emulator and the agent model."""
 
+import copy
 import json
 import shutil
 
@@ -11,6 +12,7 @@ from pinned_secrets_tools.demo import agent
 from pinned_secrets_tools.demo.stacks import Stack, install_provider
 from tests.support import ROOT
 from tests.support.emulated import put
+from tests.support.evaluator import Evaluator
 from tests.support.programs import run, set_up
 
 STACKS = ["service", "schedule", "database", "versions", "declared", "images"]
@@ -70,21 +72,27 @@ def provider(aws):
 
 @pytest.fixture
 def deploy(aws, provider, project, templates):
-    """Checks one of the app's stacks, has the installed macro process it, and deploys that. Gives its outputs."""
+    """Checks one of the app's stacks, deploys it, and then rotates the password. Gives its outputs."""
 
     def deploy(name, verdict="allow"):
         put(aws, PASSWORD, "current")
         checked = CliRunner().invoke(app, ["check", str(project / f"cdk.out/{name}.template.json"), "--json"])
         assert json.loads(checked.stdout)["verdict"] == verdict, checked.stdout
-        outcome = Stack(aws, name).deploy(with_stand_ins(processed(aws, templates[name])))
-        assert outcome.status == "CREATE_COMPLETE", outcome.failure
+        outputs = deployed(aws, Stack(aws, name), templates[name])
         put(aws, PASSWORD, "rotated")
-        return outcome.outputs
+        return outputs
 
     return deploy
 
 
+def deployed(aws, stack, template):
+    outcome = stack.deploy(with_stand_ins(processed(aws, template)))
+    assert outcome.status in ("CREATE_COMPLETE", "UPDATE_COMPLETE"), outcome.failure
+    return outcome.outputs
+
+
 def processed(aws, template):
+    """By the installed macro. It is called here so that it sees the resources that the emulator lacks."""
     event = {
         "region": aws.region,
         "accountId": "000000000000",
@@ -128,11 +136,10 @@ def test_python_gives_the_same_templates(project, templates):
 
 
 def test_a_load_balanced_service_keeps_its_secrets(aws, deploy):
-    revision = deploy("service")["Revision"]
+    outputs = deploy("service")
+    revision = outputs["Revision"]
 
-    (cluster,) = aws.call("ecs:ListClusters")["clusterArns"]
-    services = aws.call("ecs:ListServices", cluster=cluster)["serviceArns"]
-    (service,) = aws.call("ecs:DescribeServices", cluster=cluster, services=services)["services"]
+    (service,) = aws.call("ecs:DescribeServices", cluster=outputs["Cluster"], services=[outputs["Service"]])["services"]
     assert service["taskDefinition"] == revision
     assert agent.launch(aws.client, revision) == {
         "web": {"CURRENT": "current", "FIRST": "first", "FLOATING": "rotated"}
@@ -164,6 +171,44 @@ def test_exact_versions_stand_side_by_side_without_enable(aws, deploy):
         "sidecar": {"A": "second"},
     }
     assert agent.launch(aws.client, outputs["OtherRevision"]) == {"web": {"B": "first"}}
+
+
+def test_a_hotswap_gets_the_latest_value(aws, provider, templates):
+    """It registers the synthesised containers as they are."""
+    put(aws, PASSWORD, "latest")
+    definition = of_type(templates["versions"], "AWS::ECS::TaskDefinition")[0]["Properties"]
+    containers = [
+        {
+            "name": each["Name"],
+            "image": each["Image"],
+            "secrets": [{"name": entry["Name"], "valueFrom": entry["ValueFrom"]} for entry in each["Secrets"]],
+        }
+        for each in Evaluator(templates["versions"]).value(definition["ContainerDefinitions"])
+    ]
+
+    registered = aws.call("ecs:RegisterTaskDefinition", family="hotswap", containerDefinitions=containers)
+
+    assert agent.launch(aws.client, registered["taskDefinition"]["taskDefinitionArn"]) == {
+        "web": {"A": "latest", "B": "latest", "FLOATING": "latest"},
+        "sidecar": {"A": "latest"},
+    }
+
+
+def test_a_deploy_keeps_the_image_that_a_pipeline_gave_the_service(aws, provider, templates):
+    template, stack = copy.deepcopy(templates["images"]), Stack(aws, "images")
+    outputs = deployed(aws, stack, template)
+    where = {"cluster": outputs["Cluster"], "service": outputs["Service"]}
+    family = of_type(template, "AWS::ECS::TaskDefinition")[0]["Properties"]["Family"]
+    clone = aws.call(
+        "ecs:RegisterTaskDefinition", family=family, containerDefinitions=[{"name": "web", "image": "nginx:1.29"}]
+    )
+    aws.call("ecs:UpdateService", **where, taskDefinition=clone["taskDefinition"]["taskDefinitionArn"])
+
+    of_type(template, "AWS::ECS::TaskDefinition")[0]["Properties"]["Memory"] = "1024"
+    revision = deployed(aws, stack, template)["Revision"]
+
+    registered = aws.call("ecs:DescribeTaskDefinition", taskDefinition=revision)["taskDefinition"]
+    assert (registered["memory"], registered["containerDefinitions"][0]["image"]) == ("1024", "nginx:1.29")
 
 
 def test_a_declared_secret_has_its_properties(templates, cases):

@@ -21,6 +21,12 @@ def output(name, task):
     CfnOutput(task.stack, name, value=task.task_definition_arn)
 
 
+def service_outputs(web):
+    output("Revision", web.task_definition)
+    CfnOutput(web.service.stack, "Cluster", value=web.cluster.cluster_name)
+    CfnOutput(web.service.stack, "Service", value=web.service.service_name)
+
+
 def service(stack):
     PinnedSecrets.enable(stack, exclude=["FLOATING"], keep_revisions=5)
     password = parameter(stack, "password")
@@ -31,7 +37,7 @@ def service(stack):
     }
     options = patterns.ApplicationLoadBalancedTaskImageOptions(image=image, secrets=secrets)
     web = patterns.ApplicationLoadBalancedFargateService(stack, "Web", task_image_options=options)
-    output("Revision", web.task_definition)
+    service_outputs(web)
 
 
 def schedule(stack):
@@ -108,6 +114,7 @@ def images(stack):
         pin_images=True,
         exclude_images=["sidecar"],
     )
+    service_outputs(web)
 
 
 for build in (service, schedule, database, versions, declared, images):

@@ -19,6 +19,12 @@ function output(id: string, task: ecs.TaskDefinition): void {
   new CfnOutput(task.stack, id, { value: task.taskDefinitionArn });
 }
 
+function serviceOutputs(web: patterns.ApplicationLoadBalancedFargateService): void {
+  output("Revision", web.taskDefinition);
+  new CfnOutput(web.service.stack, "Cluster", { value: web.cluster.clusterName });
+  new CfnOutput(web.service.stack, "Service", { value: web.service.serviceName });
+}
+
 function service(stack: Stack): void {
   PinnedSecrets.enable(stack, { exclude: ["FLOATING"], keepRevisions: 5 });
   const password = parameter(stack, "password");
@@ -32,7 +38,7 @@ function service(stack: Stack): void {
       },
     },
   });
-  output("Revision", web.taskDefinition);
+  serviceOutputs(web);
 }
 
 function schedule(stack: Stack): void {
@@ -108,6 +114,7 @@ function images(stack: Stack): void {
     pinImages: true,
     excludeImages: ["sidecar"],
   });
+  serviceOutputs(web);
 }
 
 for (const build of [service, schedule, database, versions, declared, images]) {
