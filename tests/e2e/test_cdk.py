@@ -64,7 +64,7 @@ def cases(project):
 
 @pytest.fixture(scope="module")
 def provider(aws):
-    assert install_provider(aws).status == "CREATE_COMPLETE"
+    assert install_provider(aws, {"WritableNames": "/shop/*"}).status == "CREATE_COMPLETE"
     aws.call("ssm:PutParameter", Name="/cdk-bootstrap/hnb659fds/version", Value="30", Type="String")
     for value in ("first", "second"):
         put(aws, PASSWORD, value)
@@ -209,6 +209,17 @@ def test_a_deploy_keeps_the_image_that_a_pipeline_gave_the_service(aws, provider
 
     registered = aws.call("ecs:DescribeTaskDefinition", taskDefinition=revision)["taskDefinition"]
     assert (registered["memory"], registered["containerDefinitions"][0]["image"]) == ("1024", "nginx:1.29")
+
+
+def test_one_deploy_creates_and_pins_a_declared_secret_without_enable(aws, deploy, templates):
+    revision = deploy("declared")["Revision"]
+    generated = aws.call("ssm:GetParameter", Name="/shop/session-key", WithDecryption=True)["Parameter"]["Value"]
+    put(aws, "/shop/session-key", "by hand")
+
+    assert (len(generated), generated.isalnum()) == (40, True)
+    assert agent.launch(aws.client, revision) == {"web": {"KEY": generated}}
+    (definition,) = of_type(processed(aws, templates["declared"]), "Custom::PinnedTaskDefinition")
+    assert "WrittenAt" in definition["Properties"]["ContainerDefinitions"][0]["Secrets"][0]
 
 
 def test_a_declared_secret_has_its_properties(templates, cases):

@@ -12,7 +12,7 @@ export class PinnedSecret {
    */
   public static fromSsmParameter(parameter: IParameter, version: number): Secret {
     requireWholeNumber(parameter, "version", version);
-    return new VersionedSecret(parameter, () => version);
+    return new VersionedSecret(parameter, parameter.parameterArn, () => version);
   }
 
   private constructor() {}

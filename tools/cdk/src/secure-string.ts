@@ -127,7 +127,9 @@ export class SecureString extends Construct implements ITaggableV2 {
       simpleName: false,
       encryptionKey,
     });
-    this.secret = new VersionedSecret(this.parameter, (definition) => this.versionIn(definition));
+    // By name rather than by Ref, so that the macro, `check` and a hotswap can all read it.
+    const arn = Stack.of(this).formatArn({ service: "ssm", resource: `parameter${parameterName}` });
+    this.secret = new VersionedSecret(this.parameter, arn, (definition) => this.versionIn(definition));
   }
 
   /** Another stack doesn't import the version, since CloudFormation would then refuse to change it. */

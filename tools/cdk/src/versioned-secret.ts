@@ -27,12 +27,13 @@ export class VersionedSecret extends Secret {
   /** @param versionIn Gives the version as that definition's template writes it, or undefined to leave it to `PinAll`. */
   public constructor(
     private readonly parameter: IParameter,
+    arn: string,
     private readonly versionIn: (definition: CfnResource) => unknown,
   ) {
     super();
     const produce = (context: IResolveContext) => {
       this.noteUse(context);
-      return parameter.parameterArn;
+      return arn;
     };
     this.arn = Lazy.uncachedString({ produce });
   }
