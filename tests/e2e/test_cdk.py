@@ -74,10 +74,10 @@ def provider(aws):
 def deploy(aws, provider, project, templates):
     """Checks one of the app's stacks, deploys it, and then rotates the password. Gives its outputs."""
 
-    def deploy(name, verdict="allow"):
+    def deploy(name):
         put(aws, PASSWORD, "current")
         checked = CliRunner().invoke(app, ["check", str(project / f"cdk.out/{name}.template.json"), "--json"])
-        assert json.loads(checked.stdout)["verdict"] == verdict, checked.stdout
+        assert json.loads(checked.stdout)["verdict"] == "allow", checked.stdout
         outputs = deployed(aws, Stack(aws, name), templates[name])
         put(aws, PASSWORD, "rotated")
         return outputs
@@ -156,7 +156,7 @@ def test_a_scheduled_task_keeps_its_secrets(aws, deploy):
 
 
 def test_a_databases_rotating_password_floats(aws, deploy):
-    revision = deploy("database", verdict="unknown")["Revision"]
+    revision = deploy("database")["Revision"]
     (secret,) = aws.call("secretsmanager:ListSecrets")["SecretList"]
     aws.call("secretsmanager:PutSecretValue", SecretId=secret["ARN"], SecretString='{"password": "by the schedule"}')
 
