@@ -33,6 +33,7 @@ lock: .venv/dev/ready
 	$(COMPILE) 3.13 --group runtime -o requirements/runtime.txt
 	$(COMPILE) 3.11 --group sam -o requirements/sam.txt
 	$(COMPILE) 3.11 --group aws -o requirements/aws.txt
+	$(COMPILE) 3.11 --group cdk -o requirements/cdk.txt
 	$(COMPILE) 3.11 pyproject.toml --group dev -o requirements/dev.txt
 	$(COMPILE) 3.11 pyproject.toml --extra demo -o requirements/demo.txt
 	cd tests/support/iam && npm install --package-lock-only --omit-lockfile-registry-resolved --no-audit --no-fund
@@ -51,3 +52,5 @@ lock: .venv/dev/ready
 	@$(PYTHON) -m venv --clear .venv/$*
 	@.venv/$*/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $< $(PROJECT)
 	@touch $@
+
+include tests/cdk-and-terraform.mk

@@ -153,3 +153,12 @@ def test_no_mutation_raises_or_changes_its_input(seed):
 
         assert written == untouched
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("version", ["3", "${Version}"])
+def test_a_version_after_an_arn_whose_name_isnt_known_is_never_left_to_ecs(version):
+    arn = "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Name}"
+    secrets = [{"Name": "DB", "ValueFrom": {"Fn::Sub": f"{arn}:{version}"}}]
+    parameters = {name: {"Type": "String"} for name in ("Name", "Version")}
+
+    assert "TaskPinned" in run(template_with({"Secrets": secrets}, Parameters=parameters))["Resources"]

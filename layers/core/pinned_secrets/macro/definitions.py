@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pinned_secrets import messages
+from pinned_secrets.macro._exact import with_exact_versions
 from pinned_secrets.macro.branches import NO_VALUE, Place, objects, section
 from pinned_secrets.macro.containers import Rewriter
 from pinned_secrets.macro.scope import Scope
@@ -47,7 +48,9 @@ def read_settings(holder: Any, path: Path, defaults: Settings) -> tuple[Settings
 
 
 def read_definition(logical_id: str, resource: dict[str, Any], defaults: Settings, scope: Scope) -> Definition:
+    resource, wrong_versions = with_exact_versions(logical_id, resource, scope)
     settings, problems = read_settings(resource, ("Resources", logical_id), defaults)
+    problems += wrong_versions
     definition = Definition(logical_id, settings, section(resource, "Properties"), problems=problems)
     if settings.enabled is False:
         return definition

@@ -43,6 +43,8 @@ class Use:
     def identify(self, scope: Scope, *, pin: bool) -> None:
         """Works out the source. Raises `Invalid` if the text is certain to be refused."""
         drawn, self.exact = sketch(self.text, scope)
+        if not self.exact:  # In `parameter${Name}`, the name brings the slash.
+            drawn = drawn.replace(":parameterx", ":parameter/x")
         try:
             self.source = parse(drawn, scope.home if self.exact else replace(scope.home, account=""), self.kind)
         except Invalid:
