@@ -1,0 +1,477 @@
+"""`status` and `refresh` on whole stacks. What CloudFormation gives back is mangled here as it is on AWS."""
+
+import io
+import itertools
+import json
+import re
+import subprocess
+import tarfile
+import time
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from typer.testing import CliRunner
+
+from pinned_secrets.aws import ecs
+from pinned_secrets.aws.session import named_session
+from pinned_secrets.reference import Location, Parameter
+from pinned_secrets.stored.revocations import marker_name
+from pinned_secrets_tools import template_file
+from pinned_secrets_tools.cli import app
+from pinned_secrets_tools.cli.options import Surroundings
+from pinned_secrets_tools.demo import agent, stacks
+from pinned_secrets_tools.demo.emulator import REGION
+from pinned_secrets_tools.demo.stacks import Stack, install_provider
+from pinned_secrets_tools.demo.story import _push_image, _with_pinned_image
+from tests.support import ROOT
+from tests.support.account import FakeClock, refusal
+from tests.support.docs import documented_rights
+from tests.support.emulated import put
+
+RELEASE = "2def002"
+IAM_NAMES = {"s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock"}
+IAM_NAMES["s3:PutPublicAccessBlock"] = "s3:PutBucketPublicAccessBlock"
+_numbers = itertools.count(1)
+
+
+class QuickClock(FakeClock):
+    def sleep(self, seconds):
+        super().sleep(seconds)
+        time.sleep(0.02)
+
+
+@pytest.fixture(scope="module")
+def provider(aws):
+    stack = Stack(aws, "pinned-secrets", poll_seconds=0.03)
+    assert install_provider(aws, stack=stack).status == "CREATE_COMPLETE"
+    put(aws, "/shop/prod/api-key", "key")
+    return stack
+
+
+@pytest.fixture(scope="module")
+def session(aws):
+    def mangle(response_dict, **_):
+        response_dict["body"] = response_dict["body"].decode().encode("ascii", errors="replace")
+        response_dict["body"] = re.sub(rb"\\u[0-9a-f]{4}", b"?", response_dict["body"])
+
+    session = named_session(None, REGION)
+    session.events.register("before-parse.cloudformation", mangle)
+    return session
+
+
+@pytest.fixture
+def cli(session):
+    """`cli.before[action]` runs once, before the command's first call of that action."""
+
+    def note(model, **_):
+        action = f"{model.service_model.service_name}:{model.name}"
+        run.calls.append(action)
+        run.before.pop(action, lambda: None)()
+
+    def run(*words):
+        run.calls = []
+        result = CliRunner().invoke(
+            app, [*map(str, words)], obj=Surroundings(session, QuickClock()), catch_exceptions=False
+        )
+        assert {IAM_NAMES.get(call, call) for call in run.calls} <= documented_rights(words[:1])
+        return result
+
+    run.before = {}
+    session.events.register("before-call", note)
+    yield run
+    session.events.unregister("before-call", note)
+
+
+class Shop:
+    """A service's stack, with a password of its own unless it is given one."""
+
+    def __init__(self, aws, secret=None):
+        self.aws, self.name = aws, f"shop{next(_numbers):02}"
+        self.secret = secret or f"/shop/prod/{self.name}"
+        self.stack = Stack(aws, self.name, poll_seconds=0.03)
+        self.template = template_file.read(ROOT / "examples/fargate-service.yaml").template
+        self.resources, self.parameters = self.template["Resources"], {"Subnets": "subnet-00000001"}
+        self.environment = self.resources["Task"]["Properties"]["ContainerDefinitions"][0]["Environment"]
+        self.environment[2]["Value"] = f"{{{{resolve:ssm-secure:{self.secret}}}}}"
+        if not secret:
+            put(aws, self.secret, "one")
+
+    def deploy(self, **options):
+        outcome = self.stack.deploy(self.template, self.parameters, **options)
+        assert outcome.status in ("CREATE_COMPLETE", "UPDATE_COMPLETE"), outcome.failure
+        return self
+
+    def rotate(self, value="two"):
+        put(self.aws, self.secret, value)
+        return self
+
+    @property
+    def running(self):
+        return ecs.describe(self.aws, next(ecs.services(self.aws, self.name, ["web"])).revision)
+
+    @property
+    def receives(self):
+        return agent.launch(self.aws.client, self.running.arn)["web"]
+
+    @property
+    def password(self):
+        return self.receives["DB_PASSWORD"]
+
+    @property
+    def details(self):
+        return self.aws.call("cloudformation:DescribeStacks", StackName=self.name)["Stacks"][0]
+
+    @property
+    def change_sets(self):
+        return self.aws.call("cloudformation:ListChangeSets", StackName=self.name)["Summaries"]
+
+    def switch(self, revision):
+        self.aws.call("ecs:UpdateService", cluster=self.name, service="web", taskDefinition=revision)
+
+    def release(self, image, family=None, **changes):
+        """As a pipeline does."""
+        found = self.running.definition
+        request = {key: found[key] for key in ("cpu", "memory", "networkMode", "executionRoleArn")}
+        containers = [{**found["containerDefinitions"][0], "image": image, **changes}]
+        made = self.aws.call(
+            "ecs:RegisterTaskDefinition", family=family or self.name, containerDefinitions=containers, **request
+        )
+        self.switch(made["taskDefinition"]["taskDefinitionArn"])
+
+    def refreshed(self, cli, *more):
+        result = cli("refresh", self.name, "--yes", *more)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def refused(self, cli, *more):
+        """Nothing may change, and no change set may stay."""
+        before = self.details, self.running.arn, self.change_sets
+        result = cli("refresh", self.name, "--yes", *more)
+        assert result.exit_code == 1, result.output
+        assert (self.details, self.running.arn, self.change_sets) == before
+        return result.stdout
+
+    def status(self, cli):
+        return json.loads(cli("status", "--stack", self.name, "--json").stdout)["rows"]
+
+
+@pytest.fixture
+def shop(aws, provider):
+    return Shop(aws)
+
+
+def states(row):
+    return {pin["variable"]: pin["state"] for pin in row["pins"]}
+
+
+def parameter(value):
+    return {"Type": "AWS::SSM::Parameter", "Properties": {"Type": "String", "Value": value}}
+
+
+def put_plain(aws, name, value):
+    aws.call("ssm:PutParameter", Name=name, Value=value, Type="String", Overwrite=True)
+
+
+def test_a_stack_of_the_first_release(aws, cli, provider, tmp_path):
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip(f"this checkout lacks release 0.1.0, commit {RELEASE}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(tmp_path, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
+    layer = SimpleNamespace(__file__=tmp_path / "layers/core/pinned_secrets/__init__.py")
+
+    shop = Shop(aws)
+    arn = aws.call("secretsmanager:CreateSecret", Name=shop.name, SecretString='{"k": "first"}')["ARN"]
+    shop.environment += [
+        {"Name": "URL", "Value": {"Fn::Sub": "db://{{resolve:ssm-secure:/shop/prod/${AWS::StackName}}}@h?ssl=1"}},
+        {"Name": "TOKEN", "Value": f"{{{{resolve:secretsmanager:{arn}:SecretString:k}}}}"},
+    ]
+    statements = shop.resources["ExecutionRole"]["Properties"]["Policies"][0]["PolicyDocument"]["Statement"]
+    statements.append({"Effect": "Allow", "Action": "secretsmanager:GetSecretValue", "Resource": arn})
+    shop.resources["Task"]["Metadata"] = {"PinnedSecrets": {"PinAll": True}}
+    shop.resources["Task"]["Properties"]["ContainerDefinitions"][0]["Secrets"] = [
+        {"Name": "ALL", "ValueFrom": shop.secret}
+    ]
+    with mock.patch.multiple(stacks, PROJECT=tmp_path, pinned_secrets=layer):
+        assert install_provider(aws, stack=provider).status == "UPDATE_COMPLETE"
+    try:
+        shop.deploy().rotate()
+    finally:
+        assert install_provider(aws, stack=provider).status == "UPDATE_COMPLETE"
+    aws.call("secretsmanager:PutSecretValue", SecretId=arn, SecretString='{"k": "second"}')
+
+    assert states(shop.status(cli)[0]) == {
+        "API_KEY": "current",
+        **dict.fromkeys(("DB_PASSWORD", "URL", "TOKEN", "ALL"), "behind"),
+    }
+    shop.refreshed(cli)
+    expected = {"DB_PASSWORD": "two", "ALL": "two", "URL": "db://two@h?ssl=1", "TOKEN": "second"}
+    assert shop.receives == {"STAGE": "prod", "API_KEY": "key", **expected}
+
+
+def test_one_command_moves_every_stack_that_follows(aws, cli, shop):
+    second, fixed, other = Shop(aws, shop.secret), Shop(aws, shop.secret), f"{shop.secret}-other"
+    put(aws, other, "old")
+    second.environment.append({"Name": "OTHER", "Value": f"{{{{resolve:ssm-secure:{other}}}}}"})
+    fixed.template["Parameters"]["Version"] = {"Type": "String", "Default": "1"}
+    fixed.environment[2]["Value"] = {"Fn::Sub": f"{{{{resolve:ssm-secure:{shop.secret}:${{Version}}}}}}"}
+    for each in (shop, second, fixed):
+        each.deploy()
+    aws.call(
+        "ecs:CreateService", cluster=shop.name, serviceName="outside", taskDefinition=shop.running.arn, desiredCount=0
+    )
+    shop.rotate()
+    put(aws, other, "new")
+
+    stale = cli("status", "--secret", shop.secret, "--fail-on-stale")
+    assert (stale.exit_code, stale.stdout.count("1 → 2 (behind)"), stale.stdout.count("1 → 2 (fixed")) == (1, 3, 1)
+    planned = cli("refresh", "--secret", shop.secret)
+    assert (planned.exit_code, "cloudformation:CreateChangeSet" in cli.calls) == (4, False)
+    assert f"OTHER: {other} 1 → 2 (moves too)" in planned.stdout
+    assert f"service {shop.name}/outside runs {shop.name}:1" in planned.stdout
+
+    done = json.loads(cli("refresh", "--secret", shop.secret, "--yes", "--json").stdout)["stacks"]
+
+    assert [each.password for each in (shop, second, fixed)] == ["two", "two", "one"]
+    assert second.receives["OTHER"] == "new"
+    assert {
+        each["stack"]: (each["result"], each["revisions"], len(each["fixed"]))
+        for each in done
+        if each["moves"] or each["fixed"]
+    } == {
+        shop.name: ("refreshed", [f"{shop.name}:2"], 0),
+        second.name: ("refreshed", [f"{second.name}:2"], 0),
+        fixed.name: ("unchanged", [], 1),
+    }
+    again = cli("refresh", "--secret", shop.secret)
+    assert (again.exit_code, "no stack to update" in again.stdout) == (0, True)
+    assert cli("status", "--stack", second.name, "--stack", fixed.name, "--fail-on-stale").exit_code == 0
+
+
+def test_it_keeps_parameters_and_tags_and_sends_a_large_template_through_s3(aws, cli, shop):
+    shop.template["Transform"] = ["AWS::Serverless-2016-10-31", "PinnedSecrets"]
+    shop.template["Parameters"] |= {"Hidden": {"Type": "String", "NoEcho": True}, "City": {"Type": "String"}}
+    shop.parameters |= {"Hidden": "unseen", "City": "Zürich", "Image": "web:7"}
+    shop.environment += [{"Name": name, "Value": {"Ref": name}} for name in ("Hidden", "City")]
+    shop.deploy(Tags=[{"Key": "team", "Value": "Köln"}])
+    aws.call("s3:CreateBucket", Bucket=shop.name)
+    large = {**shop.template, "Metadata": {"Padding": "x" * 60_000}}
+    aws.call("s3:PutObject", Bucket=shop.name, Key="large", Body=json.dumps(large))
+    aws.call(
+        "cloudformation:UpdateStack",
+        StackName=shop.name,
+        TemplateURL=f"{aws.client('s3').meta.endpoint_url}/{shop.name}/large",
+        Parameters=[{"ParameterKey": name, "UsePreviousValue": True} for name in shop.parameters],
+        Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+    )
+    shop.stack.settled()
+    shop.rotate()
+    before = shop.details
+
+    assert "unseen" not in shop.refreshed(cli)
+
+    assert shop.receives == {
+        "STAGE": "prod",
+        "API_KEY": "key",
+        "DB_PASSWORD": "two",
+        "Hidden": "unseen",
+        "City": "Zürich",
+    }
+    assert (shop.running.images, shop.details["Tags"]) == ({"web": "web:7"}, before["Tags"])
+    (bucket,) = (each["Name"] for each in aws.call("s3:ListBuckets")["Buckets"] if each["Name"].endswith("-an"))
+    assert aws.call("s3:ListObjectsV2", Bucket=bucket)["KeyCount"] == 0
+
+
+@pytest.mark.parametrize("place", ["variable", "composed", "beside a reference", "output"])
+def test_non_ascii_text_needs_the_template(cli, shop, tmp_path, place):
+    if place == "variable":
+        shop.environment += [{"Name": "A", "Value": "é"}, {"Name": "B", "Value": "ü"}, {"Name": "C", "Value": "?"}]
+    elif place == "composed":
+        shop.environment.append({"Name": "URL", "Value": f"café:{shop.environment[2]['Value']}"})
+    elif place == "beside a reference":
+        shop.resources["Note"] = parameter({"Fn::Sub": "café ${Task}"})
+    else:
+        shop.template["Outputs"]["Note"] = {"Value": "café"}
+    before = shop.deploy().receives
+    shop.rotate()
+    right, wrong = tmp_path / "right.yaml", tmp_path / "wrong.yaml"
+    right.write_text(template_file.dump(shop.template, as_json=False), encoding="utf-8")
+    wrong.write_text(right.read_text("utf-8").replace("é", "e" if place == "output" else "è"), encoding="utf-8")
+
+    assert "--template FILE" in shop.refused(cli)
+    assert "more than pins" in shop.refused(cli, "--template", wrong)
+    shop.refreshed(cli, "--template", right)
+
+    assert shop.receives == {name: value.replace("one", "two") for name, value in before.items()}
+
+
+def test_a_given_template_may_not_move_a_fixed_version(aws, cli, shop, tmp_path):
+    shop.deploy().rotate()
+    shop.environment[1]["Value"] = "{{resolve:ssm-secure:/shop/prod/api-key}}"
+    (tmp_path / "t.json").write_text(json.dumps(shop.template))
+
+    assert "Secrets/0/ValueFrom" in shop.refused(cli, "--template", tmp_path / "t.json")
+
+
+@pytest.mark.parametrize("way", ["typed", "reference"])
+def test_a_value_that_would_be_resolved_again(aws, cli, shop, way):
+    name, bootstrap = f"/plain/{shop.name}", f"/bootstrap/{shop.name}"
+    put_plain(aws, name, "a")
+    put_plain(aws, bootstrap, "20")
+    typed = {"Type": "AWS::SSM::Parameter::Value<String>"}
+    shop.template["Parameters"] |= {
+        "Typed": {**typed, "Default": name},
+        "BootstrapVersion": {**typed, "Default": bootstrap},
+    }
+    value = {"Ref": "Typed"} if way == "typed" else {"Fn::Sub": "{{resolve:ssm:/plain/${AWS::StackName}}}"}
+    shop.environment.append({"Name": "PLAIN", "Value": value})
+    shop.deploy().rotate()
+    put_plain(aws, bootstrap, "21")
+    shop.refreshed(cli)
+
+    shop.rotate("three")
+    put_plain(aws, name, "b")
+
+    assert ("Typed" if way == "typed" else name) in shop.refused(cli)
+    assert (shop.password, shop.receives["PLAIN"]) == ("two", "a")
+
+
+@pytest.mark.parametrize(("text", "refused"), [("${Task}", True), ("alone", False)])
+def test_a_rotated_secrets_manager_reference_matters_only_in_a_resource_that_is_updated(aws, cli, shop, text, refused):
+    aws.call("secretsmanager:CreateSecret", Name=shop.name, SecretString="a")
+    shop.resources["Note"] = parameter({"Fn::Sub": f"{text} {{{{resolve:secretsmanager:{shop.name}}}}}"})
+    shop.deploy().rotate()
+    time.sleep(1.1 if refused else 0)  # The emulator dates a secret in whole seconds.
+    aws.call("secretsmanager:PutSecretValue", SecretId=shop.name, SecretString="b")
+
+    if refused:
+        assert f"Note has a dynamic reference to {shop.name}" in shop.refused(cli)
+    else:
+        shop.refreshed(cli)
+        assert shop.password == "two"
+
+
+@pytest.mark.parametrize("rotated_since", [True, False])
+def test_it_doesnt_undo_a_rollback(cli, shop, rotated_since):
+    first = shop.deploy().running.arn
+    shop.rotate().deploy().switch(first)
+    if rotated_since:
+        shop.rotate("three")
+
+    (row,) = shop.status(cli)
+    assert (row["relation"], row["stack_revision"], row["stale"]) == ("rollback", f"{shop.name}:2", True)
+    assert "rolled back" in shop.refused(cli)
+
+
+def test_a_pipelines_image_needs_images_from(cli, shop):
+    shop.deploy().release("web:2", family=f"{shop.name}-ci")
+    shop.rotate()
+
+    assert shop.status(cli)[0]["relation"] == "clone"
+    assert "ImagesFrom: Service" in shop.refused(cli)
+
+    shop.resources["Task"]["Metadata"] = {"PinnedSecrets": {"ImagesFrom": "Service"}}
+    shop.deploy().release("web:3", command=["debug"])
+    assert "web/command" in shop.rotate("three").refused(cli)
+
+    shop.release("web:4", command=[])
+    shop.refreshed(cli)
+    assert (shop.running.images, shop.password) == ({"web": "web:4"}, "three")
+
+
+def test_a_moved_tag_needs_the_flag(aws, cli, shop):
+    uri, first = _push_image(aws, shop.name)
+    shop.template = _with_pinned_image(shop.template, uri)
+    shop.deploy().rotate()
+    _, second = _push_image(aws, shop.name)
+
+    assert f"{shop.name}:prod@{first[:19]}" in cli("status", "--stack", shop.name).stdout
+    assert "--images" in shop.refused(cli)
+    shop.refreshed(cli, "--images")
+    shop.rotate("three").refreshed(cli)
+
+    assert (shop.running.images["web"].partition("@")[2], shop.password) == (second, "three")
+
+
+def test_after_a_revoke(cli, shop):
+    shop.deploy()
+    assert cli("revoke", f"{shop.secret}:1", "--yes").exit_code == 0
+
+    assert states(shop.status(cli)[0])["DB_PASSWORD"] == "revoked"
+    assert "Write a new version" in shop.refused(cli)
+    shop.rotate().refreshed(cli, "--secret", shop.secret)
+    assert shop.password == "two"
+
+
+def test_a_label_is_looked_up_only_in_a_stack_that_is_named(aws, cli, shop):
+    aws.call("ssm:LabelParameterVersion", Name=shop.secret, Labels=["live"])
+    shop.environment[2]["Value"] = f"{{{{resolve:ssm-secure:{shop.secret}:live}}}}"
+    shop.deploy().rotate().rotate("three")
+    aws.call("ssm:LabelParameterVersion", Name=shop.secret, ParameterVersion=2, Labels=["live"])
+
+    assert "follows a label" in cli("refresh", "--secret", shop.secret, "--yes").stdout
+    assert shop.password == "one"
+    shop.refreshed(cli)
+    assert shop.password == "two"
+
+
+def test_a_stack_that_changes_after_the_plan(cli, shop):
+    shop.deploy().rotate()
+    cli.before["cloudformation:CreateChangeSet"] = lambda: shop.release("web:2")
+    result = cli("refresh", shop.name, "--yes")
+    assert (result.exit_code, shop.running.images) == (1, {"web": "web:2"})
+
+    shop.switch(f"{shop.name}:1")
+    shop.environment[0]["Value"] = "theirs"
+    cli.before["cloudformation:CreateChangeSet"] = shop.deploy
+    result = cli("refresh", shop.name, "--yes")
+    assert (result.exit_code, shop.receives["STAGE"]) == (1, "theirs")
+    assert "changed since the plan" in result.stdout
+
+
+def test_someone_elses_change_set_is_left_alone(aws, cli, shop):
+    shop.deploy().rotate()
+    theirs = {"StackName": shop.name, "ChangeSetName": "review", "Capabilities": ["CAPABILITY_IAM"]}
+    parameters = [{"ParameterKey": "Subnets", "UsePreviousValue": True}]
+    aws.call("cloudformation:CreateChangeSet", TemplateBody=json.dumps(shop.template), Parameters=parameters, **theirs)
+
+    assert "change set review" in shop.refused(cli)
+
+
+def test_it_stops_at_the_first_failure_and_goes_on_when_run_again(aws, cli, shop):
+    second = Shop(aws, shop.secret).deploy()
+    shop.deploy().rotate()
+    cli.before["cloudformation:ExecuteChangeSet"] = lambda: put_plain(
+        aws, marker_name(Parameter(Location.of(shop.stack.id), shop.secret, "2")), "revoked"
+    )
+
+    failed = cli("refresh", shop.name, second.name, "--yes")
+    assert (failed.exit_code, shop.password, second.password) == (1, "one", "one")
+    assert "UPDATE_ROLLBACK_COMPLETE" in failed.stdout
+    assert second.name in failed.stderr
+
+    shop.rotate("three").refreshed(cli, second.name)
+    assert (shop.password, second.password) == ("three", "three")
+
+
+def test_an_error_leaves_no_change_set(aws, cli, shop):
+    shop.deploy().rotate()
+    cli.before["cloudformation:ExecuteChangeSet"] = mock.Mock(side_effect=refusal("AccessDenied"))
+
+    assert cli("refresh", shop.name, "--yes").exit_code == 2
+    assert shop.change_sets == []
+
+
+def test_a_template_without_the_macro_cant_be_moved(aws, cli, provider, shop):
+    shop.deploy()
+    shop.template = aws.call("cloudformation:GetTemplate", StackName=shop.name)["TemplateBody"]
+    (entry,) = (
+        each
+        for each in shop.template["Resources"]["TaskPinned"]["Properties"]["ContainerDefinitions"][0]["Secrets"]
+        if each.pop("LookedUp", None)
+    )
+    entry["ValueFrom"] = shop.secret
+    shop.template.pop("Transform", None)
+
+    assert "wouldn't update Task/web/DB_PASSWORD" in shop.deploy().rotate().refused(cli)

@@ -1,0 +1,158 @@
+"""Reading a stack's processed template, whichever release's macro wrote it. No AWS."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pinned_secrets.macro.branches import Place, as_if, objects, section
+from pinned_secrets.macro.scope import Scope
+from pinned_secrets.macro.text import Choice, Text, flatten
+from pinned_secrets.names import RESOURCE_TYPE
+from pinned_secrets.preflight._spec import settings_of
+from pinned_secrets.problems import Invalid, Path
+from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
+from pinned_secrets.settings import Settings
+
+UNKNOWN = "\0"
+"""Stands in a text for each part that only CloudFormation knows."""
+REFERENCE = re.compile(r"\{\{resolve:([\w-]+):(.*?)\}\}")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How the template chooses one source's version."""
+
+    source: Source | None
+    """`None` if only CloudFormation knows its name or its version."""
+    fixed: bool
+    """Whether the template gives the version: in so many words, by a parameter or by a declared secret."""
+    alias: str = ""
+    """The label or stage that it follows."""
+
+
+def parsed(text: str) -> dict[str, Any]:
+    """It is JSON, unless the template has no transform."""
+    try:
+        return section(json.loads(text))
+    except ValueError:
+        from cfnlint.decode import decode_str
+
+        from pinned_secrets_tools.template_file import plain
+
+        return section(plain(decode_str(text)[0]))
+
+
+def definitions_in(template: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The pinned task definitions, by logical id."""
+    resources = section(template, "Resources")
+    return {name: each for name, each in resources.items() if section(each).get("Type") == RESOURCE_TYPE}
+
+
+def strings(node: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Every key and text, with its place."""
+    if isinstance(node, str):
+        yield path, node
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        yield from strings(key, path)
+        yield from strings(child, (*path, key))
+
+
+class Processed:
+    """The template, with the values that `Ref` has in the stack."""
+
+    def __init__(self, template: dict[str, Any], home: Location, values: Mapping[str, str | None]) -> None:
+        self.template, self._home = template, home
+        known = {name: value for name, value in values.items() if value is not None}
+        written = section(template, "Parameters")
+        types = {name: str(section(written, name).get("Type")) for name in known}
+        declared = {
+            name: {"Type": "CommaDelimitedList" if "List" in kind else "String"} for name, kind in types.items()
+        }
+        self.scope = Scope({**template, "Parameters": declared}, home, known)
+
+    @property
+    def definitions(self) -> list[str]:
+        """Without those whose condition is false."""
+        return [name for name, resource in definitions_in(self.template).items() if self._exists(resource) is not False]
+
+    def properties(self, logical_id: str) -> dict[str, Any]:
+        return section(self.template, "Resources", logical_id, "Properties")
+
+    def settings(self, logical_id: str) -> Settings:
+        return settings_of(self.properties(logical_id))
+
+    def containers(self, logical_id: str, name: str) -> list[dict[str, Any]]:
+        """Those that may have that name."""
+        return self._named(self.properties(logical_id).get("ContainerDefinitions"), name)
+
+    def selections(self, logical_id: str, container: str, variable: str) -> list[Selection]:
+        """One for each source of the variable, which is named as a revision's `Slot` names it."""
+        holders, key = self.containers(logical_id, container), "Secrets"
+        if variable.startswith("log:"):
+            holders, key = (
+                [section(self.scope.chosen(each.get("LogConfiguration"))) for each in holders],
+                "SecretOptions",
+            )
+        entries = (each for holder in holders for each in self._named(holder.get(key), variable.removeprefix("log:")))
+        parts = (part for entry in entries for part in self._taken(entry.get("Parts", [entry])))
+        return [found for part in parts if "ValueFrom" in part and (found := self._selection(part))]
+
+    def text(self, node: Any) -> str:
+        """The node's value, with `UNKNOWN` for what can't be told."""
+        try:
+            return self._drawn(flatten(node, self.scope))
+        except Invalid:
+            return UNKNOWN
+
+    def in_effect(self, path: Path) -> bool:
+        """Whether the place is certain to be in a resource that exists, and in no branch that is passed over."""
+        if len(path) < 3 or path[0] != "Resources":
+            return False
+        node = self.template["Resources"][path[1]]
+        if not self._exists(node):
+            return False
+        for key, following in zip(path[2:], (*path[3:], None), strict=True):
+            if (choice := as_if(node)) and self.scope.condition(choice[0]) is not (following == 1):
+                return False
+            node = node[key]
+        return True
+
+    def _exists(self, resource: Any) -> bool | None:
+        condition = section(resource).get("Condition")
+        return self.scope.condition(condition) if isinstance(condition, str) else True
+
+    def _taken(self, items: Any) -> list[dict[str, Any]]:
+        return [item for item, place in objects(items, Place()) if self.scope.holds(place.guards) is not False]
+
+    def _named(self, items: Any, name: str) -> list[dict[str, Any]]:
+        named = [(self.text(item.get("Name")), item) for item in self._taken(items)]
+        return [item for text, item in named if text == name] or [item for text, item in named if UNKNOWN in text]
+
+    def _drawn(self, text: Text) -> str:
+        drawn = ""
+        for piece in text:
+            if isinstance(piece, Choice):
+                outcome = self.scope.condition(piece.condition)
+                drawn += UNKNOWN if outcome is None else self._drawn(piece.yes if outcome else piece.no)
+            else:
+                value = piece if isinstance(piece, str) else self.scope.text(piece.node)
+                drawn += UNKNOWN if value is None else value
+        return drawn
+
+    def _selection(self, part: dict[str, Any]) -> Selection | None:
+        text = REFERENCE.sub(UNKNOWN, self.text(part["ValueFrom"]))
+        kind = Kind(part["Type"]) if part.get("Type") in tuple(Kind) else None
+        guess = text.replace(UNKNOWN, "1")  # It reads as a name where a name belongs, and elsewhere as a version.
+        if kind is None and not guess.startswith("arn:") and guess.count(":") > 1:
+            guess = self._home.arn("secretsmanager", f"secret:{guess}")
+        try:
+            source = parse(guess, replace(self._home, account="") if UNKNOWN in text else self._home, kind)
+        except Invalid:
+            return None
+        return Selection(
+            source=None if UNKNOWN in text else source,
+            fixed=bool(source.version) and "LookedUp" not in part,
+            alias="" if source.version else source.selector if isinstance(source, Parameter) else source.stage,
+        )

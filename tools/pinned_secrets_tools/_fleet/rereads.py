@@ -1,0 +1,77 @@
+"""The dynamic references that an update would resolve again. Their values can't be read, so this goes by dates."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from pinned_secrets.aws import _deployed, ssm
+from pinned_secrets.aws.session import Aws
+from pinned_secrets.documents import listed
+from pinned_secrets.macro.branches import as_if, call
+from pinned_secrets.problems import Invalid
+from pinned_secrets.reference import Kind, Parameter, Secret, Source, parse
+from pinned_secrets_tools._fleet.processed import REFERENCE, UNKNOWN, Processed
+from pinned_secrets_tools._fleet.stacks import Stack
+
+_KINDS = {"ssm": Kind.SSM_SECURE, "ssm-secure": Kind.SSM_SECURE, "secretsmanager": Kind.SECRETS_MANAGER}
+_FIX = "Deploy the stack from its source, or give the reference a version."
+
+
+def changed_parameters(aws: Aws, stack: Stack) -> Iterator[str]:
+    """Any update resolves each `ssm` and `ssm-secure` reference again, in every resource."""
+    found = list(_unversioned(stack, stack.resources(), ("ssm", "ssm-secure")))
+    parameters = [source for _, source in found if isinstance(source, Parameter)]
+    stored = ssm.describe(aws, (each for each in parameters if each.pinnable))
+    deployed = _deployed.last_deployed(aws, stack.id) if stored else 0
+    for name, source in found:
+        metadata = stored.get(source.arn) if source else None
+        yield from _objection(name, source, metadata.modified if metadata else None, deployed)
+
+
+def changed_secrets(aws: Aws, stack: Stack, updated: Collection[str]) -> Iterator[str]:
+    """A `secretsmanager` reference is resolved again only in a resource that is updated."""
+    for name, source in _unversioned(stack, updated, ("secretsmanager",)):
+        changed = _deployed.secret_changed(aws, source.id, source.home.region) if isinstance(source, Secret) else None
+        yield from _objection(name, source, changed, stack.resources()[name].updated)
+
+
+def _objection(resource: str, source: Source | None, changed: int | None, resolved: int) -> Iterator[str]:
+    reference = f"{resource} has a dynamic reference" + (f" to {source.name}" if source else "")
+    if changed is None:
+        yield f"{reference} that an update resolves again, and whether its value has changed can't be told. {_FIX}"
+    elif changed > resolved:
+        yield f"{reference}, which has changed since it was deployed, so an update would change {resource}. {_FIX}"
+
+
+def _unversioned(
+    stack: Stack, resources: Collection[str], services: Collection[str]
+) -> Iterator[tuple[str, Source | None]]:
+    """Each with its resource. The source is `None` if its name can't be worked out."""
+    physical_ids = {name: resource.physical_id for name, resource in stack.resources().items()}
+    template = Processed(stack.processed().template, stack.home, {**physical_ids, **stack.values})
+    for name in filter(physical_ids.__contains__, resources):
+        found = (match for text in _texts(template.properties(name), template) for match in REFERENCE.findall(text))
+        for service, body in dict.fromkeys(match for match in found if match[0] in services):
+            try:
+                source = parse(body.replace(UNKNOWN, "1"), stack.home, _KINDS[service])
+            except Invalid:
+                source = None
+            if source is None or not source.version:
+                yield name, None if UNKNOWN in body else source
+
+
+def _texts(node: Any, template: Processed) -> Iterator[str]:
+    """Each text as CloudFormation puts it together. Where that can't be told, also what it is made of."""
+    if choice := as_if(node):
+        outcome = template.scope.condition(choice[0])
+        yield from _texts(list(choice[1:]) if outcome is None else choice[1 if outcome else 2], template)
+    elif isinstance(node, str):
+        yield node
+    elif function := call(node)[0]:
+        yield (text := template.text(node))
+        if UNKNOWN in text:
+            argument = call(node)[1]
+            # A Sub's own text has been put together already.
+            yield from _texts(listed(argument)[1:] if function == "Fn::Sub" else argument, template)
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _texts(child, template)

@@ -1,0 +1,186 @@
+"""Finding every pinned task definition of a region, what runs it, and how its pins stand.
+
+A stack costs one call, for its template, and a revision one. In a small fleet, each stack is also asked which revisions
+it holds. In a large one, it is asked only if nothing else tells.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from pinned_secrets._stack_status import Phase
+from pinned_secrets.aws import ecs
+from pinned_secrets.aws.session import in_parallel
+from pinned_secrets.macro.rename import referenced
+from pinned_secrets.names import RESOURCE_TYPE
+from pinned_secrets.preflight._spec import name_of
+from pinned_secrets.reference import Source
+from pinned_secrets.revision import Revision, family_of, is_revision_arn, short_name
+from pinned_secrets.stored._formats import NewerFormat
+from pinned_secrets.stored.records import OWNER, RevisionRecord, record_on
+from pinned_secrets.stored.snapshots import Owner
+from pinned_secrets.usage import STARTERS, Usage, User, UserKind
+from pinned_secrets_tools._fleet.drift import Drift, Relation, drift
+from pinned_secrets_tools._fleet.metadata import FleetInspector
+from pinned_secrets_tools._fleet.pins import Held, Pin, held_in, judged
+from pinned_secrets_tools._fleet.stacks import Stack
+from pinned_secrets_tools.operate.inventory import Inventory
+
+SMALL_FLEET = 200
+"""In services, rules, schedules and pipes."""
+_WORTH_A_LISTING = 100
+"""Listing a region's revisions takes a call for each hundred, which is less than asking this many stacks."""
+
+
+@dataclass(eq=False)
+class Definition:
+    """A stack's pinned task definition, and what runs it."""
+
+    stack: Stack | None
+    """`None` if it has been deleted."""
+    logical_id: str
+    own: Revision | None = None
+    """The revision that the stack holds. `None` if it holds none, or wasn't asked since only clones run."""
+    users: dict[User, Revision] = field(default_factory=dict)
+    pins: dict[str, list[Pin]] = field(default_factory=dict)
+    """Of each of those revisions, by its name."""
+
+    @property
+    def name(self) -> str:
+        """As the user wrote it."""
+        if self.stack is None:
+            return self.logical_id
+        return name_of(self.stack.processed().properties(self.logical_id), Owner(self.stack.id, self.logical_id))
+
+    @property
+    def revisions(self) -> Collection[Revision]:
+        return {each.name: each for each in (*self.users.values(), self.own) if each}.values()
+
+    def behind(self, secret: Source | None = None) -> dict[User, str]:
+        """The users that have a stale pin, each with a line that says which."""
+        stale = {
+            user: [pin for pin in self.pins[user.revision] if pin.stale and pin.is_of(secret)] for user in self.users
+        }
+        return {
+            user: f"{user} runs {user.revision}: {', '.join(map(str, pins))}" for user, pins in stale.items() if pins
+        }
+
+    def drift_of(self, revision: Revision) -> Drift:
+        if self.own:
+            return drift(revision, self.own)
+        return Drift(Relation.ROLLBACK if _record(revision) else Relation.CLONE)
+
+
+def survey(
+    inventory: Inventory, stacks: Collection[Stack], *, orphans: bool = False, thorough: bool = False
+) -> list[Definition]:
+    """The definitions of those stacks. With `orphans`, also those of deleted stacks that something still runs."""
+    users = Usage(inventory.aws).users((UserKind.SERVICE, *STARTERS))
+    described = {each.name: each for each in inventory.revisions(user.revision for user in users)}
+    running = {user: described[user.revision] for user in users if user.revision in described}
+
+    by_owner: dict[str, dict[User, Revision]] = {}
+    for user, revision in running.items():
+        by_owner.setdefault(_owner_path(revision), {})[user] = revision
+    unclaimed = by_owner.pop("", {})
+
+    in_use = {path.partition("/")[0] for path in by_owner}
+    found = in_parallel(lambda stack: _definitions(stack, in_use=stack.uuid in in_use), stacks)
+    definitions = [each for listed in found for each in listed]
+    for each in definitions:
+        each.users = by_owner.pop(Owner(each.stack.id, each.logical_id).path, {}) if each.stack else {}
+
+    small = sum(len(each.users) for each in definitions) <= SMALL_FLEET
+    asked = definitions if thorough or small else _not_evident(inventory, definitions)
+    _ask_stacks(inventory, asked)
+    _claim(asked, unclaimed)
+
+    by_uuid = {stack.uuid: stack for stack in stacks}
+    for path, left in by_owner.items():
+        uuid, _, logical_id = path.partition("/")
+        if orphans or uuid in by_uuid:
+            definitions.append(Definition(by_uuid.get(uuid), logical_id, users=left))
+    definitions = [each for each in definitions if each.revisions]
+    _judge_pins(inventory, definitions)
+    return definitions
+
+
+def _owner_path(revision: Revision) -> str:
+    """A clone keeps the snapshots, whose names tell the resource, and perhaps the tags."""
+    if OWNER in revision.tags:
+        return revision.tags[OWNER]
+    return min(("/".join(name.split("/")[3:-1]) for name in revision.snapshots), default="")
+
+
+def _definitions(stack: Stack, *, in_use: bool) -> list[Definition]:
+    if in_use or any(resource.type == RESOURCE_TYPE for resource in stack.resources().values()):
+        return [Definition(stack, name) for name in stack.processed().definitions]
+    return []
+
+
+def _not_evident(inventory: Inventory, definitions: list[Definition]) -> list[Definition]:
+    """Sets `own` where a running revision shows that it is the stack's. Returns the definitions that need asking."""
+
+    def settle(definition: Definition, latest: Collection[str]) -> bool:
+        stack, revisions = definition.stack, list(definition.users.values())
+        if stack is None or Phase.of(stack.details.status).in_progress:
+            return False
+        succeeded = Phase.of(stack.details.status) is Phase.SETTLED
+        for revision in revisions:
+            record = _record(revision) if revision.active else None
+            of_last_deploy = record and succeeded and record.at >= stack.details.updated
+            if of_last_deploy or (record and revision.name in latest and not record.families):
+                definition.own = revision
+                return True
+        return bool(revisions) and all(each.active and not _record(each) for each in revisions)
+
+    left = [each for each in definitions if not settle(each, ())]
+    if sum(bool(each.users) for each in left) <= _WORTH_A_LISTING:
+        return left
+    latest = set({family_of(arn): short_name(arn) for arn in reversed(ecs.list_revisions(inventory.aws))}.values())
+    return [each for each in left if not settle(each, latest)]
+
+
+def _ask_stacks(inventory: Inventory, definitions: list[Definition]) -> None:
+    in_parallel(Stack.resources, dict.fromkeys(each.stack for each in definitions if each.stack))
+    resources = [each.stack.resources().get(each.logical_id) if each.stack else None for each in definitions]
+    arns = [resource.physical_id if resource else "" for resource in resources]
+    described = {each.arn: each for each in inventory.revisions(filter(is_revision_arn, arns))}
+    for definition, arn in zip(definitions, arns, strict=True):
+        definition.own = described.get(arn)
+
+
+def _claim(definitions: list[Definition], unclaimed: dict[User, Revision]) -> None:
+    """A revision without tags or snapshots belongs to a definition by its family, or by the resource that runs it."""
+    for definition in definitions:
+        stack, own = definition.stack, definition.own
+        if stack is None or own is None:
+            continue
+        for user, revision in unclaimed.items():
+            member = stack.logical_id_of(user)
+            names_it = member and definition.logical_id in referenced(stack.processed().properties(member))
+            if names_it or family_of(revision.arn) == family_of(own.arn):
+                definition.users[user] = revision
+
+
+def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
+    inspector = FleetInspector(inventory.aws, inventory.home)
+    slots = (slot for each in definitions for revision in each.revisions for slot in revision.slots)
+    stored = inspector.snapshots({slot.snapshot for slot in slots if slot.snapshot})
+
+    def held_by(definition: Definition, revision: Revision) -> Iterator[Held]:
+        template = definition.stack.processed() if definition.stack else None
+        for slot in revision.slots:
+            selections = template.selections(definition.logical_id, slot.container, slot.variable) if template else []
+            yield from held_in(slot, selections, stored, inventory.home)
+
+    found = [(each, revision, list(held_by(each, revision))) for each in definitions for revision in each.revisions]
+    standings = inspector.standings(one.origin for _, _, held in found for one in held if one.origin)
+    for definition, revision, held in found:
+        definition.pins[revision.name] = [judged(one, standings, inspector) for one in held]
+
+
+def _record(revision: Revision) -> RevisionRecord | None:
+    try:
+        return record_on(revision)
+    except NewerFormat:
+        return None

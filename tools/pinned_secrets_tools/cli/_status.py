@@ -1,0 +1,150 @@
+"""`status`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from pinned_secrets._images import shown_images
+from pinned_secrets.reference import Source
+from pinned_secrets.revision import Revision
+from pinned_secrets.usage import User
+from pinned_secrets_tools._fleet.drift import Relation
+from pinned_secrets_tools._fleet.pins import Condition, Pin
+from pinned_secrets_tools._fleet.stacks import all_stacks, named
+from pinned_secrets_tools._fleet.survey import Definition, survey
+from pinned_secrets_tools.cli._layout import progress, table
+from pinned_secrets_tools.cli.options import Json, Profile, Region, connect, source_argument
+from pinned_secrets_tools.cli.output import Exit, print_json, say
+from pinned_secrets_tools.errors import UsageError
+
+OneSecret = Annotated[
+    str | None, typer.Option("--secret", metavar="NAME", help="Only the users of this parameter or secret.")
+]
+
+_NOTES = {
+    Condition.BEHIND: "behind",
+    Condition.FIXED: "fixed in the template",
+    Condition.LABEL: "follows a label",
+    Condition.REVOKED: "revoked",
+    Condition.GONE: "source gone",
+    Condition.LOST: "snapshot gone",
+    Condition.UNKNOWN: "unknown",
+}
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One user of a definition, or a definition that has none."""
+
+    region: str
+    definition: Definition
+    user: User | None
+    revision: Revision
+    pins: list[Pin]
+
+    @property
+    def stale(self) -> bool:
+        return any(pin.stale for pin in self.pins)
+
+    @property
+    def stack(self) -> str | None:
+        return self.definition.stack.name if self.definition.stack else None
+
+
+def status(
+    context: typer.Context,
+    stacks: Annotated[list[str] | None, typer.Option("--stack", metavar="NAME", help="Only this stack.")] = None,
+    secret: OneSecret = None,
+    regions: Annotated[str | None, typer.Option("--regions", metavar="A,B", help="Look in these regions.")] = None,
+    fail_on_stale: Annotated[
+        bool, typer.Option("--fail-on-stale", help="Exit 1 if a pin is behind, revoked or gone.")
+    ] = False,
+    profile: Profile = None,
+    region: Region = None,
+    as_json: Json = False,
+) -> None:
+    """List each service, schedule and rule on a pinned revision, with the pins that aren't current."""
+    listed = dict.fromkeys(filter(None, map(str.strip, (regions or "").split(","))))
+    if regions is not None and not listed:
+        raise UsageError("--regions takes names with commas between them, as in us-east-1,eu-west-1.")
+    rows: list[_Row] = []
+    missing = set(stacks or ())
+    with progress("Looking at services, stacks and secrets") as step:
+        for each in listed or [region]:
+            inventory = connect(context, profile, each)
+            step(f"Looking at {inventory.home.region}")
+            wanted = source_argument(secret, inventory.home, "--secret") if secret is not None else None
+            found = all_stacks(inventory.aws)
+            missing -= {name for stack in found for name in (stack.name, stack.id)}
+            for definition in survey(inventory, named(found, stacks) if stacks else found, orphans=not stacks):
+                rows += _rows(inventory.home.region, definition, wanted)
+    if missing:
+        raise UsageError(f"there is no stack {', '.join(sorted(missing))}. Check the name and --region.")
+    rows.sort(key=lambda row: (row.region, row.stack or "", row.definition.name, str(row.user)))
+    if as_json:
+        print_json({"rows": [_as_json(row) for row in rows], "stale": any(row.stale for row in rows)})
+    else:
+        say(_as_table(rows, with_region=len(listed) > 1) if rows else f"Nothing pins {secret or 'a secret'} there.")
+    if fail_on_stale and any(row.stale for row in rows):
+        raise typer.Exit(Exit.NO)
+    if fail_on_stale and any(pin.condition is Condition.UNKNOWN for row in rows for pin in row.pins):
+        raise typer.Exit(Exit.UNKNOWN)
+
+
+def pin_as_json(pin: Pin) -> dict[str, Any]:
+    return {
+        "container": pin.container,
+        "variable": pin.variable,
+        "source": pin.name,
+        "pinned": pin.pinned or None,
+        "current": pin.current or None,
+        "state": pin.condition,
+        "follows": pin.follows,
+    }
+
+
+def _rows(region: str, definition: Definition, wanted: Source | None) -> Iterator[_Row]:
+    users: list[tuple[User | None, Revision | None]] = [*definition.users.items()]
+    for user, revision in users or [(None, definition.own)]:
+        pins = [pin for pin in definition.pins[revision.name] if pin.is_of(wanted)] if revision else []
+        if revision and (pins or wanted is None):
+            yield _Row(region, definition, user, revision, pins)
+
+
+def _as_json(row: _Row) -> dict[str, Any]:
+    own = row.definition.own
+    return {
+        "region": row.region,
+        "stack": row.stack,
+        "definition": row.definition.name,
+        "kind": row.user and row.user.kind,
+        "name": row.user and row.user.name,
+        "revision": row.revision.name,
+        "stack_revision": own and own.name,
+        "relation": row.stack and row.definition.drift_of(row.revision).relation,
+        "images": shown_images(row.revision),
+        "pins": [pin_as_json(pin) for pin in row.pins],
+        "stale": row.stale,
+    }
+
+
+def _as_table(rows: list[_Row], *, with_region: bool) -> str:
+    lines = [["REGION", "STACK", "RUN BY", "REVISION", "IMAGES", "PINS"]]
+    for row in rows:
+        images = ", ".join(image.rpartition("/")[2] for image in shown_images(row.revision).values())
+        pins = dict.fromkeys(f"{pin} ({_NOTES[pin.condition]})" for pin in row.pins if pin.condition in _NOTES)
+        user = str(row.user or f"nothing ({row.definition.name})")
+        summary = "; ".join(pins) or ("current" if row.pins else "none")
+        lines.append([row.region, row.stack or "(deleted)", user, _revision(row), images, summary])
+    header, *body = (line if with_region else line[1:] for line in lines)
+    return table(header, body)
+
+
+def _revision(row: _Row) -> str:
+    relation, own = row.definition.drift_of(row.revision).relation, row.definition.own
+    if relation is Relation.OWN or row.stack is None:
+        return row.revision.name
+    kind = "a clone" if relation is Relation.CLONE else "older"
+    return f"{row.revision.name} ({kind}; " + (f"the stack has {own.name})" if own else "differs from the stack's)")
