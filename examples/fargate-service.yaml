@@ -29,7 +29,7 @@ Resources:
   Task:
     Type: AWS::ECS::TaskDefinition
     Properties:
-      Family: shop
+      Family: !Ref AWS::StackName
       RequiresCompatibilities: [FARGATE]
       NetworkMode: awsvpc
       Cpu: "256"
@@ -46,7 +46,7 @@ Resources:
   Cluster:
     Type: AWS::ECS::Cluster
     Properties:
-      ClusterName: shop
+      ClusterName: !Ref AWS::StackName
 
   Service:
     Type: AWS::ECS::Service

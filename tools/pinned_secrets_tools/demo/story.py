@@ -2,6 +2,8 @@
 
 import copy
 import importlib.util
+import json
+import secrets
 import signal
 import sys
 from typing import Any
@@ -10,10 +12,10 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from pinned_secrets._images import shown_images
 from pinned_secrets.aws import ecs
 from pinned_secrets.aws.clock import Clock
 from pinned_secrets.aws.session import Aws, named_session
-from pinned_secrets.revision import short_name
 from pinned_secrets_tools import template_file
 from pinned_secrets_tools.demo import agent
 from pinned_secrets_tools.demo.emulator import REGION, emulator
@@ -35,55 +37,90 @@ def tell(commands: typer.Typer) -> None:
 
 
 class _Story:
+    """Two stacks of one template, which share a password."""
+
     def __init__(self, aws: Aws, commands: typer.Typer) -> None:
-        self._aws, self._commands, self._stack = aws, commands, Stack(aws, "shop")
-        self._template = template_file.read(PROJECT / "examples/fargate-service.yaml").template
+        self._aws, self._commands = aws, commands
+        self._shop, self._admin = Stack(aws, "shop"), Stack(aws, "admin")
 
     def run(self) -> None:
-        _heading("1. Install the provider, and deploy a service with `Transform: PinnedSecrets`")
+        _heading("1. Install the provider, and deploy two services with `Transform: PinnedSecrets`")
         _expect(install_provider(self._aws), "CREATE_COMPLETE")
         self._put(_API_KEY, "key-one")
         self._put(_PASSWORD, "spring")
-        self._deploy(self._template, "CREATE_COMPLETE")
+        image, _ = _push_image(self._aws, "web")
+        template = _with_pinned_image(template_file.read(PROJECT / "examples/fargate-service.yaml").template, image)
+        for stack in (self._shop, self._admin):
+            self._deploy(stack, template, "CREATE_COMPLETE")
 
-        _heading("2. Rotate the password, and deploy the same template again")
+        _heading("2. Rotate the password that they share, and bring both onto it with one command")
         self._put(_PASSWORD, "summer")
-        self._deploy(self._template, "UPDATE_COMPLETE")
+        self._command("status")
+        self._command("refresh", "--yes")
+        self._show(self._shop)
+        self._show(self._admin)
 
-        _heading("3. Rotate again, in a deploy where a later resource fails")
+        _heading("3. Rotate again and move the image's tag, in a deploy where a later resource fails")
         self._put(_PASSWORD, "autumn")
-        self._deploy(with_failing_resource(self._template, after="Service"), "UPDATE_ROLLBACK_COMPLETE")
+        _push_image(self._aws, "web")
+        self._deploy(self._shop, with_failing_resource(template, after="Service"), "UPDATE_ROLLBACK_COMPLETE")
 
         _heading("4. Deploy a role that has lost its right to the password")
-        denied = copy.deepcopy(self._template)
+        denied = copy.deepcopy(template)
         statement = denied["Resources"]["ExecutionRole"]["Properties"]["Policies"][0]["PolicyDocument"]["Statement"][0]
         statement["Resource"]["Fn::Sub"] = statement["Resource"]["Fn::Sub"].replace("/shop/prod/*", _API_KEY)
-        self._deploy(denied, "UPDATE_ROLLBACK_COMPLETE", show_failure=True)
+        self._deploy(self._shop, denied, "UPDATE_ROLLBACK_COMPLETE", show_failure=True)
 
-        self._command("5.", "history", "shop")
-        self._command("6.", "rollback", "--cluster", "shop", "--service", "web", "--yes")
-        self._show("")
+        _heading("5. Deploy the new password and image, and then roll the service back to the earlier two")
+        self._deploy(self._shop, template, "UPDATE_COMPLETE")
+        self._command("rollback", "--cluster", "shop", "--service", "web", "--yes")
+        self._show(self._shop)
 
     def _put(self, name: str, value: str) -> None:
         self._aws.call("ssm:PutParameter", Name=name, Value=value, Type="SecureString", Overwrite=True)
 
-    def _deploy(self, template: dict[str, Any], expected: str, *, show_failure: bool = False) -> None:
-        outcome = _expect(self._stack.deploy(template, {"Subnets": "subnet-00000001"}), expected)
+    def _deploy(self, stack: Stack, template: dict[str, Any], expected: str, *, show_failure: bool = False) -> None:
+        outcome = _expect(stack.deploy(template, {"Subnets": "subnet-00000001"}), expected)
         if show_failure:
             print(outcome.failure)
-        self._show(f"{outcome.status}: ")
+        self._show(stack, f"{outcome.status}: ")
 
-    def _show(self, prefix: str) -> None:
-        revision = str(next(ecs.services(self._aws, "shop", ["web"])).revision)
-        received = " ".join(
-            f"{name}={value}" for name, value in agent.launch(self._aws.client, revision)["web"].items()
-        )
-        Console(soft_wrap=True).print(Text.assemble(f"{prefix}{short_name(revision)} gets ", (received, "green")))
+    def _show(self, stack: Stack, prefix: str = "") -> None:
+        arn = str(next(ecs.services(self._aws, stack.name, ["web"])).revision)
+        (revision,) = ecs.describe_all(self._aws, [arn])
+        image = shown_images(revision)["web"].rpartition("/")[2]
+        received = " ".join(f"{name}={value}" for name, value in agent.launch(self._aws.client, arn)["web"].items())
+        line = Text.assemble(f"{prefix}{revision.name} runs {image} and gets ", (received, "green"))
+        Console(soft_wrap=True).print(line)
 
-    def _command(self, number: str, *arguments: str) -> None:
-        _heading(f"{number} pinned-secrets {' '.join(arguments)}")
+    def _command(self, *arguments: str) -> None:
+        Console(soft_wrap=True).print(Text(f"$ pinned-secrets {' '.join(arguments)}", "cyan"))
         if self._commands(list(arguments), standalone_mode=False):
             raise UsageError(f"the demo's {arguments[0]} failed.")
+
+
+def _push_image(aws: Aws, repository: str) -> tuple[str, str]:
+    """Points the tag `prod` at a new image. Returns the tagged name, and the digest."""
+    if not any(each["repositoryName"] == repository for each in aws.pages("ecr:DescribeRepositories", "repositories")):
+        aws.call("ecr:CreateRepository", repositoryName=repository)
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": "application/vnd.oci.image.manifest.v1+json",
+        "layers": [{"digest": f"sha256:{secrets.token_hex()}"}],
+    }
+    reply = aws.call("ecr:PutImage", repositoryName=repository, imageTag="prod", imageManifest=json.dumps(manifest))
+    registry = f"{reply['image']['registryId']}.dkr.ecr.{aws.region}.amazonaws.com"
+    return f"{registry}/{repository}:prod", reply["image"]["imageId"]["imageDigest"]
+
+
+def _with_pinned_image(template: dict[str, Any], image: str) -> dict[str, Any]:
+    changed = copy.deepcopy(template)
+    changed["Metadata"] = {"PinnedSecrets": {"PinImages": True}}
+    changed["Parameters"]["Image"]["Default"] = image
+    pull = ["ecr:GetAuthorizationToken", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
+    document = changed["Resources"]["ExecutionRole"]["Properties"]["Policies"][0]["PolicyDocument"]
+    document["Statement"].append({"Effect": "Allow", "Action": pull, "Resource": "*"})
+    return changed
 
 
 def with_failing_resource(template: dict[str, Any], *, after: str) -> dict[str, Any]:
