@@ -1,16 +1,17 @@
 """`status` and `refresh` on whole stacks. What CloudFormation gives back is mangled here as it is on AWS."""
 
-import io
+import functools
 import itertools
 import json
+import os
 import re
 import subprocess
-import tarfile
+import sys
 import time
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from pinned_secrets.aws import ecs
@@ -20,16 +21,28 @@ from pinned_secrets.stored.revocations import marker_name
 from pinned_secrets_tools import template_file
 from pinned_secrets_tools.cli import app
 from pinned_secrets_tools.cli.options import Surroundings
-from pinned_secrets_tools.demo import agent, stacks
+from pinned_secrets_tools.demo import agent
 from pinned_secrets_tools.demo.emulator import REGION
 from pinned_secrets_tools.demo.stacks import Stack, install_provider
-from pinned_secrets_tools.demo.story import _push_image, _with_pinned_image
+from pinned_secrets_tools.demo.story import _push_image, _with_pinned_image, with_failing_resource
 from tests.support import ROOT
 from tests.support.account import FakeClock, refusal
 from tests.support.docs import documented_rights
 from tests.support.emulated import put
+from tests.support.first_release import extract_first_release
 
-RELEASE = "2def002"
+WRITABLE = {"WritableNames": "/shop/*"}
+INSTALL = """
+import sys
+from pinned_secrets.aws.clock import Clock
+from pinned_secrets.aws.session import Aws, named_session
+from pinned_secrets_tools.demo.stacks import Stack, install_provider
+
+aws = Aws(named_session(None, None), "us-east-1", Clock())
+stack = Stack(aws, "pinned-secrets")
+stack.id = sys.argv[1]
+assert install_provider(aws, stack=stack).status == "UPDATE_COMPLETE"
+"""
 IAM_NAMES = {"s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock"}
 IAM_NAMES["s3:PutPublicAccessBlock"] = "s3:PutBucketPublicAccessBlock"
 _numbers = itertools.count(1)
@@ -38,31 +51,24 @@ _numbers = itertools.count(1)
 class QuickClock(FakeClock):
     def sleep(self, seconds):
         super().sleep(seconds)
-        time.sleep(0.02)
+        time.sleep(min(seconds, 0.05))
 
 
 @pytest.fixture(scope="module")
 def provider(aws):
     stack = Stack(aws, "pinned-secrets", poll_seconds=0.03)
-    assert install_provider(aws, stack=stack).status == "CREATE_COMPLETE"
+    assert install_provider(aws, WRITABLE, stack).status == "CREATE_COMPLETE"
     put(aws, "/shop/prod/api-key", "key")
     return stack
 
 
 @pytest.fixture(scope="module")
-def session(aws):
+def cli(aws):
+    """`cli.before[action]` runs once, before the command's next call of that action."""
+
     def mangle(response_dict, **_):
-        response_dict["body"] = response_dict["body"].decode().encode("ascii", errors="replace")
-        response_dict["body"] = re.sub(rb"\\u[0-9a-f]{4}", b"?", response_dict["body"])
-
-    session = named_session(None, REGION)
-    session.events.register("before-parse.cloudformation", mangle)
-    return session
-
-
-@pytest.fixture
-def cli(session):
-    """`cli.before[action]` runs once, before the command's first call of that action."""
+        ascii_only = response_dict["body"].decode().encode("ascii", errors="replace")
+        response_dict["body"] = re.sub(rb"\\u[0-9a-f]{4}", b"?", ascii_only)
 
     def note(model, **_):
         action = f"{model.service_model.service_name}:{model.name}"
@@ -71,16 +77,17 @@ def cli(session):
 
     def run(*words):
         run.calls = []
-        result = CliRunner().invoke(
-            app, [*map(str, words)], obj=Surroundings(session, QuickClock()), catch_exceptions=False
-        )
+        surroundings = Surroundings(session, QuickClock())
+        result = CliRunner().invoke(app, [*map(str, words)], obj=surroundings, catch_exceptions=False)
         assert {IAM_NAMES.get(call, call) for call in run.calls} <= documented_rights(words[:1])
         return result
 
     run.before = {}
+    session = named_session(None, REGION)
+    session.client = functools.cache(session.client)
+    session.events.register("before-parse.cloudformation", mangle)
     session.events.register("before-call", note)
-    yield run
-    session.events.unregister("before-call", note)
+    return run
 
 
 class Shop:
@@ -158,7 +165,11 @@ class Shop:
 
 @pytest.fixture
 def shop(aws, provider):
-    return Shop(aws)
+    yield Shop(aws)
+    for service in ecs.all_services(aws):  # Each command would otherwise look at those of all earlier tests.
+        aws.call("ecs:DeleteService", cluster=service.cluster, service=service.name, force=True)
+    for cluster in ecs.clusters(aws):
+        aws.call("ecs:DeleteCluster", cluster=cluster)
 
 
 def states(row):
@@ -173,14 +184,19 @@ def put_plain(aws, name, value):
     aws.call("ssm:PutParameter", Name=name, Value=value, Type="String", Overwrite=True)
 
 
-def test_a_stack_of_the_first_release(aws, cli, provider, tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=False)
-    if archive.returncode:
-        pytest.skip(f"this checkout lacks release 0.1.0, commit {RELEASE}")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
-    layer = SimpleNamespace(__file__=tmp_path / "layers/core/pinned_secrets/__init__.py")
+def test_the_scheduled_job(cli, shop):
+    """It comes first, since it takes every stack in the region."""
+    workflow = yaml.safe_load((ROOT / "examples/scheduled-job/refresh.yml").read_text())
+    steps = [step.get("run", "").split() for step in workflow["jobs"]["refresh"]["steps"]]
+    shop.deploy().rotate()
 
+    exit_codes = {words[1]: cli(*words[1:]).exit_code for words in steps if words[:1] == ["pinned-secrets"]}
+
+    assert (exit_codes, shop.password) == ({"refresh": 0, "status": 0, "prune": 0}, "two")
+
+
+def test_a_stack_of_the_first_release(aws, cli, provider, tmp_path):
+    released = extract_first_release(tmp_path)
     shop = Shop(aws)
     arn = aws.call("secretsmanager:CreateSecret", Name=shop.name, SecretString='{"k": "first"}')["ARN"]
     shop.environment += [
@@ -193,12 +209,13 @@ def test_a_stack_of_the_first_release(aws, cli, provider, tmp_path):
     shop.resources["Task"]["Properties"]["ContainerDefinitions"][0]["Secrets"] = [
         {"Name": "ALL", "ValueFrom": shop.secret}
     ]
-    with mock.patch.multiple(stacks, PROJECT=tmp_path, pinned_secrets=layer):
-        assert install_provider(aws, stack=provider).status == "UPDATE_COMPLETE"
+    path = os.pathsep.join(str(released / each) for each in ("layers/core", "tools"))
+    subprocess.run([sys.executable, "-c", INSTALL, provider.id], env={**os.environ, "PYTHONPATH": path}, check=True)
     try:
+        assert "Version" not in provider.settled().outputs  # The first release has no such output.
         shop.deploy().rotate()
     finally:
-        assert install_provider(aws, stack=provider).status == "UPDATE_COMPLETE"
+        assert install_provider(aws, WRITABLE, provider).status == "UPDATE_COMPLETE"
     aws.call("secretsmanager:PutSecretValue", SecretId=arn, SecretString='{"k": "second"}')
 
     assert states(shop.status(cli)[0]) == {
@@ -379,6 +396,26 @@ def test_a_pipelines_image_needs_images_from(cli, shop):
     shop.refreshed(cli)
     assert (shop.running.images, shop.password) == ({"web": "web:4"}, "three")
 
+    own = shop.running.arn
+    shop.release("web:5")
+    shop.rotate("four").stack.deploy(with_failing_resource(shop.template, after="Service"), shop.parameters)
+    assert shop.running.arn == own  # CloudFormation's rollback knows nothing of the clone.
+
+
+def test_a_declared_secret_that_was_rolled_back_stays(aws, cli, shop):
+    declared = {"Name": f"{shop.secret}-key", "Generate": {"Length": 20, "Serial": 1}}
+    shop.resources["Key"] = {"Type": "PinnedSecrets::SecureString", "Properties": declared}
+    shop.environment.append({"Name": "KEY", "Value": {"Fn::Sub": "{{resolve:ssm-secure:${Key}}}"}})
+    before = shop.deploy().receives
+    declared["Generate"]["Serial"] = 2
+    shop.stack.deploy(with_failing_resource(shop.template, after="Service"), shop.parameters)
+
+    assert states(shop.status(cli)[0])["KEY"] == "fixed"
+    assert cli("status", "--stack", shop.name, "--fail-on-stale").exit_code == 0
+    assert "no stack to update" in shop.refreshed(cli)
+    shop.rotate().refreshed(cli)
+    assert shop.receives == {**before, "DB_PASSWORD": "two"}
+
 
 def test_a_moved_tag_needs_the_flag(aws, cli, shop):
     uri, first = _push_image(aws, shop.name)
@@ -428,6 +465,13 @@ def test_a_stack_that_changes_after_the_plan(cli, shop):
     result = cli("refresh", shop.name, "--yes")
     assert (result.exit_code, shop.receives["STAGE"]) == (1, "theirs")
     assert "changed since the plan" in result.stdout
+
+
+def test_it_doesnt_undo_scaling(aws, cli, shop):
+    shop.deploy().rotate()
+    aws.call("ecs:UpdateService", cluster=shop.name, service="web", desiredCount=0)
+
+    assert "scaled to 0, and an update would set it back to 1" in shop.refused(cli)
 
 
 def test_someone_elses_change_set_is_left_alone(aws, cli, shop):

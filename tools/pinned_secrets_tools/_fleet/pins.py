@@ -1,6 +1,6 @@
 """How each pin of a revision stands against its source and its template."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -12,6 +12,8 @@ from pinned_secrets.revision import Slot
 from pinned_secrets.stored import snapshots
 from pinned_secrets.stored.snapshots import Origin
 from pinned_secrets_tools._fleet.processed import Selection
+from pinned_secrets_tools.operate._holders import is_among
+from pinned_secrets_tools.operate._reading import label_of, sole_source
 from pinned_secrets_tools.operate._staleness import Standing, State
 
 _SHOWN_DIGITS = 8
@@ -59,6 +61,10 @@ class Pin:
     current: str = ""
 
     @property
+    def place(self) -> tuple[str, str, str]:
+        return self.container, self.variable, self.name
+
+    @property
     def pinned(self) -> str:
         return self.source.version if self.source else ""
 
@@ -72,24 +78,17 @@ class Pin:
         nothing_newer = self.condition is Condition.REVOKED and self.current in ("", self.pinned)
         return self.follows and self.stale and self.condition is not Condition.GONE and not nothing_newer
 
-    def is_of(self, wanted: Source | None) -> bool:
+    def is_of(self, wanted: Collection[Source]) -> bool:
         """Every pin is, if nothing is wanted."""
-        if wanted is None:
-            return True
-        return bool(self.source and same_secret(self.source, wanted) and wanted.version in ("", self.pinned))
+        if self.source is None:  # All that is known is the template's name for it, or its snapshot's label.
+            names = {name for each in wanted for name in (each.name, snapshots.label(each).rpartition(".v")[0])}
+            return not wanted or self.name in names or self.name.rpartition(".v")[0] in names
+        return not wanted or is_among(self.source, wanted)
 
     def __str__(self) -> str:
         pinned, current = self.pinned[:_SHOWN_DIGITS], self.current[:_SHOWN_DIGITS]
         moved = current and (self.current != self.pinned or self.condition is Condition.BEHIND)
         return f"{self.name} {pinned}".rstrip() + (f" → {current}" if moved else "")
-
-
-def same_secret(found: Source, written: Source) -> bool:
-    """A secret in Secrets Manager may be written without the end of its ARN, or by its name alone."""
-    if isinstance(found, Parameter):
-        return found.arn == written.arn
-    bare = {written.name, written.name[1:]} if isinstance(written, Parameter) else {written.name}
-    return found.home == written.home and bool(bare & {found.name, found.name[:-7]})
 
 
 def held_in(
@@ -101,6 +100,8 @@ def held_in(
             yield Held(slot, Origin(slot.source), _selection_of(slot.source, selections))
     elif origins := _recorded(stored.get(slot.snapshot.arn), home):
         yield from (Held(slot, each, _selection_of(each.source, selections)) for each in origins)
+    elif sole := sole_source(slot.snapshot.name, home):
+        yield Held(slot, Origin(sole), _selection_of(sole, selections), lost=True)
     else:
         for selection in selections or [_UNWRITTEN]:
             yield Held(slot, _lost_origin(slot.snapshot, selection), selection, lost=True)
@@ -109,7 +110,7 @@ def held_in(
 def judged(held: Held, standings: Mapping[Origin, Standing], inspector: Inspector) -> Pin:
     slot, selection = held.slot, held.selection
     if held.origin is None:
-        name = selection.source.name if selection.source else _label(slot.snapshot)
+        name = selection.source.name if selection.source else label_of(slot.snapshot.name if slot.snapshot else "")
         return Pin(slot.container, slot.variable, name, None, Condition.LOST, not selection.fixed)
     source, standing = held.origin.source, standings[held.origin]
     if isinstance(source, Secret) and selection.alias and standing.state in (State.CURRENT, State.BEHIND):
@@ -132,6 +133,14 @@ def judged(held: Held, standings: Mapping[Origin, Standing], inspector: Inspecto
     return pin
 
 
+def against_stack(pin: Pin, own: Sequence[Pin]) -> Pin:
+    """A fixed pin is behind if the stack's revision has moved on, as when a declared secret is rotated."""
+    versions = [each.pinned for each in own if each.place == pin.place]
+    if pin.condition is Condition.FIXED and versions and pin.pinned not in versions:
+        return replace(pin, condition=Condition.BEHIND, current=versions[0])
+    return pin
+
+
 def _condition(held: Held, selection: Selection, state: State) -> Condition:
     if state in (State.REVOKED, State.GONE):
         return Condition(state.value)
@@ -147,10 +156,14 @@ def _condition(held: Held, selection: Selection, state: State) -> Condition:
 
 def _selection_of(source: Source, selections: Sequence[Selection]) -> Selection:
     """One value may hold a source twice: at a fixed version, and at the current one."""
-    named = [each for each in selections if each.source and same_secret(source, each.source)]
+    named = [each for each in selections if each.source and is_among(source, [_any_version(each.source)])]
     exact = [each for each in named if each.source and each.source.version == source.version]
     unnamed = [each for each in selections if each.source is None]
     return min(exact or named or unnamed, key=lambda each: each.fixed, default=_UNWRITTEN)
+
+
+def _any_version(source: Source) -> Source:
+    return source.at("") if isinstance(source, Parameter) else replace(source, version="")
 
 
 def _recorded(metadata: ssm.Metadata | None, home: Location) -> tuple[Origin, ...]:
@@ -162,15 +175,11 @@ def _recorded(metadata: ssm.Metadata | None, home: Location) -> tuple[Origin, ..
 
 
 def _lost_origin(snapshot: Parameter, selection: Selection) -> Origin | None:
-    """`revoke` deletes a snapshot. Its name still tells the first source's version, and the template the others'."""
+    """`revoke` deletes a snapshot. A composed one's name tells its first version, and the template the others."""
     source = selection.source
     if not isinstance(source, Parameter):
         return None
-    first = source.at(_label(snapshot).rpartition(".v")[2])
-    if first.version and snapshots.label(first) == _label(snapshot):
+    first = source.at(label_of(snapshot.name).rpartition(".v")[2])
+    if first.version and snapshots.label(first) == label_of(snapshot.name):
         return Origin(first)
     return Origin(source) if source.version else None
-
-
-def _label(snapshot: Parameter | None) -> str:
-    return snapshot.name.rpartition("/")[2].rpartition(".")[0] if snapshot else ""

@@ -30,7 +30,8 @@ class Request:
     """What the user asked for."""
 
     stacks: Collection[str] = ()
-    secret: Source | None = None
+    secret: Collection[Source] = ()
+    """What the name of one secret may mean. If it is empty, every secret counts."""
     images: bool = False
     template: TemplateFile | None = None
 
@@ -39,8 +40,8 @@ class Request:
 class Placed:
     """A pin of the revision that a stack holds."""
 
-    stack_id: str
-    logical_id: str
+    key: tuple[str, str]
+    """Its definition's."""
     where: str
     pin: Pin
 
@@ -103,17 +104,21 @@ def _plan(aws: Aws, request: Request, root: Stack, tree: list[Stack], definition
     pins = [placed for each in definitions for placed in _own_pins(each, root)]
     _sort_pins(plan, pins, request)
 
-    moving = {(each.stack_id, each.logical_id) for each in (*plan.moves, *plan.others)}
+    moving = {each.key for each in (*plan.moves, *plan.others)}
     lagging = []
     for definition in definitions:
-        moves = bool(plan.moves) and definition.stack and (definition.stack.id, definition.logical_id) in moving
         for user, line in definition.behind(request.secret).items():
             if (definition, user) not in ours:
                 plan.left_behind.append(line)
-            elif not moves and definition.drift_of(definition.users[user]).relation is not Relation.OWN:
+            elif (
+                definition.key not in moving
+                and definition.drift_of(definition.users[user]).relation is not Relation.OWN
+            ):
                 lagging.append((definition, user))
 
-    broken = [each for each in pins if each.pin.stale and not each.pin.moves]
+    rewritten = {each.where for each in pins if each.pin.moves}  # A new snapshot takes the place of a lost one.
+    stuck = (each for each in pins if each.pin.stale and not each.pin.moves)
+    broken = [each for each in stuck if each.pin.condition is not Condition.LOST or each.where not in rewritten]
     if plan.moves or lagging or any(each.pin.is_of(request.secret) for each in broken):
         plan.refusals = list(_busy(tree)) or [
             *(f"{each}: {_BROKEN[each.pin.condition]}" for each in broken),
@@ -123,6 +128,7 @@ def _plan(aws: Aws, request: Request, root: Stack, tree: list[Stack], definition
         tags = [text for each in definitions for text in _moved_tags(aws, each)]
         plan.images = tags if request.images else []
         plan.refusals += [f"{text}. Give --images to go ahead." for text in tags if not request.images]
+        plan.refusals += [text for each, user in ours if each.key in moving for text in _rescaled(aws, user, tree)]
         plan.refusals += _unrepeatable(aws, request, root, tree)
     return plan
 
@@ -140,7 +146,7 @@ def _own_pins(definition: Definition, root: Stack) -> Iterator[Placed]:
         nested = "" if definition.stack is root else f"{definition.stack.name}/"
         for pin in definition.pins[definition.own.name]:
             where = f"{nested}{definition.name}/{pin.container}/{pin.variable}"
-            yield Placed(definition.stack.id, definition.logical_id, where, pin)
+            yield Placed(definition.key, where, pin)
 
 
 def _sort_pins(plan: StackPlan, pins: list[Placed], request: Request) -> None:
@@ -195,6 +201,21 @@ def _undone(definition: Definition, user: User, *, lagging: bool) -> Iterator[st
         yield f"{runs}, with its own {places(found.settings)}, which an update would undo. Put it in the template."
     elif lagging:
         yield f"{runs}, a clone that is behind, while the stack's {own.name} isn't. Make the pipeline clone {own.name}."
+
+
+def _rescaled(aws: Aws, user: User, tree: list[Stack]) -> Iterator[str]:
+    """CloudFormation sends a service's DesiredCount with every update of it, and no change set shows that."""
+    for stack in tree if user.kind is UserKind.SERVICE else ():
+        template, name = stack.processed(), stack.logical_id_of(user)
+        written = template.text(template.properties(name).get("DesiredCount", "")) if name else ""
+        if written.isdigit() and (count := _deployed.desired_count(aws, *user.name.split("/"))) not in (
+            None,
+            int(written),
+        ):
+            yield (
+                f"{user} has been scaled to {count}, and an update would set it back to {written}. "
+                f"Deploy the stack once without {name}'s DesiredCount."
+            )
 
 
 def _kept_images(definition: Definition) -> dict[str, str] | None:

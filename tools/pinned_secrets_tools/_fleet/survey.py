@@ -21,7 +21,7 @@ from pinned_secrets.stored.snapshots import Owner
 from pinned_secrets.usage import STARTERS, Usage, User, UserKind
 from pinned_secrets_tools._fleet.drift import Drift, Relation, drift
 from pinned_secrets_tools._fleet.metadata import FleetInspector
-from pinned_secrets_tools._fleet.pins import Held, Pin, held_in, judged
+from pinned_secrets_tools._fleet.pins import Held, Pin, against_stack, held_in, judged
 from pinned_secrets_tools._fleet.stacks import Stack
 from pinned_secrets_tools.operate.inventory import Inventory
 
@@ -45,6 +45,11 @@ class Definition:
     """Of each of those revisions, by its name."""
 
     @property
+    def key(self) -> tuple[str, str]:
+        """The same in every survey."""
+        return self.stack.id if self.stack else "", self.logical_id
+
+    @property
     def name(self) -> str:
         """As the user wrote it."""
         if self.stack is None:
@@ -55,7 +60,7 @@ class Definition:
     def revisions(self) -> Collection[Revision]:
         return {each.name: each for each in (*self.users.values(), self.own) if each}.values()
 
-    def behind(self, secret: Source | None = None) -> dict[User, str]:
+    def behind(self, secret: Collection[Source] = ()) -> dict[User, str]:
         """The users that have a stale pin, each with a line that says which."""
         stale = {
             user: [pin for pin in self.pins[user.revision] if pin.stale and pin.is_of(secret)] for user in self.users
@@ -177,6 +182,9 @@ def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
     standings = inspector.standings(one.origin for _, _, held in found for one in held if one.origin)
     for definition, revision, held in found:
         definition.pins[revision.name] = [judged(one, standings, inspector) for one in held]
+    for definition in definitions:
+        own = definition.pins[definition.own.name] if definition.own else []
+        definition.pins = {name: [against_stack(pin, own) for pin in pins] for name, pins in definition.pins.items()}
 
 
 def _record(revision: Revision) -> RevisionRecord | None:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -82,7 +82,7 @@ def _settle_doubts(aws: Aws, request: Request, root: Stack) -> None:
     if request.template:
         template = mangling.restored(template, request.template.template)
     with _change_set(aws, root, json.dumps(template, ensure_ascii=False), nested=False) as probe:
-        changes = () if probe.failure else _deployed.proposal(aws, probe.id).changes
+        changes = _deployed.proposal(aws, probe.id).changes
     _discard(aws, probe)
     edited = "" if probe.changes_nothing else probe.failure or places(proof.edited(changes))
     if edited and request.template:
@@ -144,14 +144,17 @@ def _discard(aws: Aws, change_set: ChangeSet) -> None:
 
 
 def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
-    if change_set.failure and not change_set.changes_nothing:
-        raise _Refused(f"its change set failed: {change_set.failure}")
-    unreached = {(each.stack_id, each.logical_id): each for each in plan.moves}
+    unreached = {each.key: each for each in plan.moves}
     reasons: list[str] = []
-    pending = [] if change_set.failure else [(plan.root, change_set.id)]
+    pending = [(plan.root, change_set.id)]
     for stack, change_set_id in pending:
         found = _deployed.proposal(aws, change_set_id)
         prefix = "" if stack is plan.root else f"in {stack.name}, "
+        if found.failure:
+            failure = change_set.failure if stack is plan.root else found.failure
+            harmless = replace(change_set, failure=failure).changes_nothing
+            reasons += [] if harmless else [f"{prefix}the change set failed: {failure}"]
+            continue
         reasons += [prefix + text for text in _objections(aws, stack, change_set_id, found)]
         for change in found.changes:
             unreached.pop((stack.id, change["LogicalResourceId"]), None)
@@ -195,20 +198,17 @@ def _execute(aws: Aws, change_set: ChangeSet) -> _change_sets.Outcome:
 
 def _confirm(before: StackPlan, after: StackPlan | None) -> Outcome:
     """Each pin has the version that was planned, or one that is current by now. Nothing else in a revision differs."""
-    old, new = (
-        {(each.stack.id, each.logical_id): each for each in plan.definitions if each.stack} if plan else {}
-        for plan in (before, after)
-    )
+    old = {each.key: each for each in before.definitions}
+    new = {each.key: each for each in after.definitions} if after else {}
     faults = []
     for move in (each for each in (*before.moves, *before.others) if each.pin.condition is not Condition.LABEL):
-        now = new.get((move.stack_id, move.logical_id))
+        now = new.get(move.key)
         if now is None or now.own is None:
             faults.append(f"the stack was updated, and no longer has a revision for {move.where}.")
             continue
-        place = (move.pin.container, move.pin.variable, move.pin.name)
         for pin in now.pins[now.own.name]:
             unmoved = pin.pinned != move.pin.current or pin.source == move.pin.source
-            if (pin.container, pin.variable, pin.name) == place and pin.stale and unmoved:
+            if pin.place == move.pin.place and pin.stale and unmoved:
                 faults.append(f"the stack was updated, but {now.own.name} holds {pin} in {move.where}. {_FROM_SOURCE}")
     pairs = [(old[key].own, each.own) for key, each in new.items() if key in old]
     changed = [(was, now) for was, now in pairs if was and now and was.name != now.name]

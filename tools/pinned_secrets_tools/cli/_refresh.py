@@ -12,8 +12,8 @@ from pinned_secrets_tools._fleet.planning import Placed, Request, StackPlan, pla
 from pinned_secrets_tools._fleet.stacks import Stack, all_stacks, named
 from pinned_secrets_tools._fleet.update import Outcome, Result, update
 from pinned_secrets_tools.cli._layout import one_line, progress
-from pinned_secrets_tools.cli._status import OneSecret, pin_as_json
-from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect, source_argument
+from pinned_secrets_tools.cli._status import OneSecret, pin_as_json, refuse_unknown, secret_meanings
+from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect
 from pinned_secrets_tools.cli.output import Exit, confirmed, print_json, say
 from pinned_secrets_tools.errors import UsageError
 from pinned_secrets_tools.operate.inventory import Inventory
@@ -38,10 +38,12 @@ def refresh(
         raise UsageError("--template is for one stack. Name it: refresh STACK --template FILE.")
     file = template_file.read(template) if template else None
     inventory = connect(context, profile, region)
-    wanted = source_argument(secret, inventory.home, "--secret") if secret is not None else None
+    wanted = secret_meanings(secret, inventory)
     request = Request(stacks=stacks or (), secret=wanted, images=images, template=file)
     with progress("Looking at services, stacks and secrets"):
         planned = plans(inventory, request, _chosen(inventory, request))
+    if not any(plan.moves or plan.refusals or plan.left_behind for plan in planned):
+        refuse_unknown(secret, [inventory])
 
     outcomes = {plan.root.name: _before_any_update(plan) for plan in planned}
     due = [plan for plan in planned if plan.goes_ahead]
@@ -86,7 +88,7 @@ def _described(plan: StackPlan) -> Iterator[str]:
         *(_move(each) for each in plan.moves),
         *(f"{_move(each)} (moves too)" for each in plan.others),
         *plan.images,
-        *(f"{each} (fixed in the template: edit and deploy it)" for each in plan.fixed),
+        *(f"{each} (fixed in the template, so it stays)" for each in plan.fixed),
         *(f"{each} (follows a label: name the stack to look it up again)" for each in plan.labelled),
         *(f"{each} (outside the stack, so it stays behind)" for each in plan.left_behind),
         *(f"refused: {each}" for each in plan.refusals),

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pinned_secrets._images import shown_images
+from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Source
 from pinned_secrets.revision import Revision
 from pinned_secrets.usage import User
@@ -15,9 +16,11 @@ from pinned_secrets_tools._fleet.pins import Condition, Pin
 from pinned_secrets_tools._fleet.stacks import all_stacks, named
 from pinned_secrets_tools._fleet.survey import Definition, survey
 from pinned_secrets_tools.cli._layout import progress, table
-from pinned_secrets_tools.cli.options import Json, Profile, Region, connect, source_argument
+from pinned_secrets_tools.cli.options import Json, Profile, Region, connect
 from pinned_secrets_tools.cli.output import Exit, print_json, say
 from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools.operate import _naming
+from pinned_secrets_tools.operate.inventory import Inventory
 
 OneSecret = Annotated[
     str | None, typer.Option("--secret", metavar="NAME", help="Only the users of this parameter or secret.")
@@ -71,17 +74,19 @@ def status(
         raise UsageError("--regions takes names with commas between them, as in us-east-1,eu-west-1.")
     rows: list[_Row] = []
     missing = set(stacks or ())
+    inventories = [connect(context, profile, each) for each in listed or [region]]
     with progress("Looking at services, stacks and secrets") as step:
-        for each in listed or [region]:
-            inventory = connect(context, profile, each)
+        for inventory in inventories:
             step(f"Looking at {inventory.home.region}")
-            wanted = source_argument(secret, inventory.home, "--secret") if secret is not None else None
+            wanted = secret_meanings(secret, inventory)
             found = all_stacks(inventory.aws)
             missing -= {name for stack in found for name in (stack.name, stack.id)}
             for definition in survey(inventory, named(found, stacks) if stacks else found, orphans=not stacks):
                 rows += _rows(inventory.home.region, definition, wanted)
     if missing:
         raise UsageError(f"there is no stack {', '.join(sorted(missing))}. Check the name and --region.")
+    if not rows:
+        refuse_unknown(secret, inventories)
     rows.sort(key=lambda row: (row.region, row.stack or "", row.definition.name, str(row.user)))
     if as_json:
         print_json({"rows": [_as_json(row) for row in rows], "stale": any(row.stale for row in rows)})
@@ -91,6 +96,19 @@ def status(
         raise typer.Exit(Exit.NO)
     if fail_on_stale and any(pin.condition is Condition.UNKNOWN for row in rows for pin in row.pins):
         raise typer.Exit(Exit.UNKNOWN)
+
+
+def secret_meanings(text: str | None, inventory: Inventory) -> list[Source]:
+    try:
+        return [] if text is None else _naming.meanings(text, inventory.home)
+    except Invalid as error:
+        raise UsageError(f"--secret: {error}") from None
+
+
+def refuse_unknown(text: str | None, inventories: list[Inventory]) -> None:
+    """For a secret that nothing pins. A misspelt name must not read as an all-clear."""
+    if text is not None and not any(_naming.is_known(each, secret_meanings(text, each)) for each in inventories):
+        raise _naming.nothing_matches(inventories[0], secret_meanings(text, inventories[0]))
 
 
 def pin_as_json(pin: Pin) -> dict[str, Any]:
@@ -105,11 +123,11 @@ def pin_as_json(pin: Pin) -> dict[str, Any]:
     }
 
 
-def _rows(region: str, definition: Definition, wanted: Source | None) -> Iterator[_Row]:
+def _rows(region: str, definition: Definition, wanted: list[Source]) -> Iterator[_Row]:
     users: list[tuple[User | None, Revision | None]] = [*definition.users.items()]
     for user, revision in users or [(None, definition.own)]:
         pins = [pin for pin in definition.pins[revision.name] if pin.is_of(wanted)] if revision else []
-        if revision and (pins or wanted is None):
+        if revision and (pins or not wanted):
             yield _Row(region, definition, user, revision, pins)
 
 

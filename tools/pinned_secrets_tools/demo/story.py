@@ -90,7 +90,7 @@ class _Story:
         (revision,) = ecs.describe_all(self._aws, [arn])
         image = shown_images(revision)["web"].rpartition("/")[2]
         received = " ".join(f"{name}={value}" for name, value in agent.launch(self._aws.client, arn)["web"].items())
-        line = Text.assemble(f"{prefix}{revision.name} runs {image} and gets ", (received, "green"))
+        line = Text.assemble(f"{prefix}{revision.name} gets ", (received, "green"), f" in {image}")
         Console(soft_wrap=True).print(line)
 
     def _command(self, *arguments: str) -> None:

@@ -49,6 +49,8 @@ class Proposal:
     parameters: Mapping[str, str | None]
     changes: tuple[Mapping[str, Any], ...]
     """Each `ResourceChange`, as the API gives it."""
+    failure: str
+    """Why it can't be executed. It is empty if it can."""
 
 
 def stacks(aws: Aws) -> list[StackDetails]:
@@ -97,7 +99,13 @@ def waiting_change_sets(aws: Aws, stack: str) -> list[str]:
 def proposal(aws: Aws, change_set_id: str) -> Proposal:
     pages = list(_clients.pages(_clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id))
     changes = tuple(each["ResourceChange"] for page in pages for each in page.get("Changes", ()))
-    return Proposal(_parameters(pages[0].get("Parameters", ())), changes)
+    failure = "" if pages[0]["Status"] == "CREATE_COMPLETE" else pages[0].get("StatusReason") or pages[0]["Status"]
+    return Proposal(_parameters(pages[0].get("Parameters", ())), changes, failure)
+
+
+def desired_count(aws: Aws, cluster: str, service: str) -> int | None:
+    found = _clients.ecs(aws).describe_services(cluster=cluster, services=[service])["services"]
+    return found[0].get("desiredCount") if found else None
 
 
 def secret_changed(aws: Aws, secret_id: str, region: str) -> int | None:

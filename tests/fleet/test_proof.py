@@ -1,0 +1,108 @@
+"""What counts as a change of pins and nothing else, in the shapes that CloudFormation's API documents."""
+
+import copy
+
+import pytest
+
+from pinned_secrets.names import RESOURCE_TYPE
+from pinned_secrets_tools._fleet import mangling, proof
+from pinned_secrets_tools._fleet.processed import Processed
+from tests.support.account import HOME
+from tests.support.stack import task
+
+SERVICE = "AWS::ECS::Service"
+
+
+def detail(name, source="DirectModification", cause=None, evaluation="Static", recreation="Never"):
+    target = {"Attribute": "Properties", "Name": name, "RequiresRecreation": recreation}
+    return {"Target": target, "ChangeSource": source, "Evaluation": evaluation} | (
+        {"CausingEntity": cause} if cause else {}
+    )
+
+
+def change(name, kind, *details, action="Modify"):
+    return {"Action": action, "LogicalResourceId": name, "ResourceType": kind, "Details": list(details)}
+
+
+PINS = change(
+    "Task", RESOURCE_TYPE, detail("ContainerDefinitions", recreation="Conditionally"), detail("PinnedSecrets")
+)
+FOLLOWS = detail("TaskDefinition", "ResourceReference", "Task", "Dynamic")
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (change("Web", SERVICE, FOLLOWS), []),
+        (change("Web", SERVICE, FOLLOWS, detail("TaskDefinition", evaluation="Dynamic")), []),
+        (change("Web", SERVICE, detail("Tags", "ResourceAttribute", "Task.TaskDefinitionArn")), []),
+        (change("Child", proof.NESTED_STACK, detail(None, "Automatic", evaluation="Dynamic")), []),
+        (change("Web", SERVICE, FOLLOWS, detail("DesiredCount")), ["modify Web/DesiredCount"]),
+        (change("Web", SERVICE, FOLLOWS, detail("TaskDefinition")), ["modify Web/TaskDefinition"]),
+        (change("Web", SERVICE, detail("Tags", "ParameterReference", "Team")), ["modify Web/Tags, through Team"]),
+        (change("Web", SERVICE, detail("Role", "ResourceReference", "Other")), ["modify Web/Role, through Other"]),
+        (change("Web", SERVICE), ["modify Web"]),
+        (change("Web", SERVICE, action="Remove"), ["remove Web"]),
+        (
+            change("Set", "AWS::ECS::TaskSet", detail("A", "ResourceReference", "Task", recreation="Always")),
+            ["replace Set"],
+        ),
+        (change("Job", RESOURCE_TYPE, detail("Cpu")), ["modify Job/Cpu"]),
+        (
+            change("Job", RESOURCE_TYPE, detail("ContainerDefinitions", "ParameterReference", "Image")),
+            ["modify Job/ContainerDefinitions, through Image"],
+        ),
+    ],
+)
+def test_a_change_set(other, expected):
+    assert list(proof.other_changes([PINS, other])) == expected
+
+
+def template(entry, **settings):
+    return {
+        "Resources": {"Task": {"Type": RESOURCE_TYPE, "Properties": task({"DB": entry}, settings=settings or None)}}
+    }
+
+
+def looked_up(value_from):
+    return {"ValueFrom": value_from, "LookedUp": {"Parameter": "arn", "Modified": str(value_from)}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        (template(looked_up("/db:1")), template(looked_up("/db:2")), True),
+        (template({"Parts": [looked_up("/db:1")]}), template({"Parts": [looked_up("/db:12")]}), True),
+        (template({"ValueFrom": {"Ref": "N"}}), template(looked_up({"Fn::Join": ["", [{"Ref": "N"}, ":2"]]})), True),
+        (template("/db", Deploy="a", Policies=["x"]), template("/db", Writers=["y"], Policies=["z"]), True),
+        (template("/db:1"), template("/db:2"), False),
+        (template("/db:1"), template(looked_up("/db:2")), False),
+        (template(looked_up("/db:1")), template(looked_up("/other:1")), False),
+        (template("/db"), template("/db", PinAll=True), False),
+        (template({"Parts": [{"Text": "é"}]}), template({"Parts": [{"Text": "?"}]}), False),
+    ],
+)
+def test_two_processed_templates(old, new, same):
+    untouched = copy.deepcopy(old)
+
+    assert (proof.template_differences(Processed(old, HOME, {}), new) == []) is same
+    assert old == untouched
+
+
+def test_a_question_mark_can_be_settled_only_where_it_takes_effect():
+    choice = {"Fn::If": ["Yes", "taken?", "passed over?"]}
+    written = {
+        "Description": "?",
+        "Conditions": {"Yes": {"Fn::Equals": [1, 1]}, "No": {"Fn::Equals": [1, 2]}},
+        "Resources": {
+            "A": {"Properties": {"Value": choice, "Map": {"key?": "x"}}},
+            "B": {"Condition": "No", "Properties": {"Value": "?"}},
+        },
+    }
+    processed = Processed(written, HOME, {})
+
+    assert [path for path in mangling.doubts(processed) if processed.in_effect(path)] == [
+        ("Resources", "A", "Properties", "Value", "Fn::If", 1),
+        ("Resources", "A", "Properties", "Map"),
+    ]
+    assert len(mangling.doubts(processed)) == 5
