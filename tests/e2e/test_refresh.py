@@ -392,7 +392,11 @@ def test_a_pipelines_image_needs_images_from(cli, shop):
     shop.deploy().release("web:3", command=["debug"])
     assert "web/command" in shop.rotate("three").refused(cli)
 
-    shop.release("web:4", command=[])
+    secrets = shop.running.definition["containerDefinitions"][0]["secrets"]
+    shop.release("web:3", command=[], secrets=[secrets[0], {"name": "DB_PASSWORD", "valueFrom": "/shop/prod/other"}])
+    assert "web/DB_PASSWORD, which an update would undo" in shop.refused(cli)
+
+    shop.release("web:4", secrets=secrets)
     shop.refreshed(cli)
     assert (shop.running.images, shop.password) == ({"web": "web:4"}, "three")
 
@@ -465,6 +469,15 @@ def test_a_stack_that_changes_after_the_plan(cli, shop):
     result = cli("refresh", shop.name, "--yes")
     assert (result.exit_code, shop.receives["STAGE"]) == (1, "theirs")
     assert "changed since the plan" in result.stdout
+
+
+def test_a_reference_whose_source_cant_be_described(aws, cli, shop):
+    put_plain(aws, f"/plain/{shop.name}", "a")
+    shop.template["Outputs"]["Plain"] = {"Value": f"{{{{resolve:ssm:/plain/{shop.name}}}}}"}
+    shop.deploy().rotate()
+    aws.call("ssm:DeleteParameter", Name=f"/plain/{shop.name}")
+
+    assert "an output has a dynamic reference" in shop.refused(cli)
 
 
 def test_it_doesnt_undo_scaling(aws, cli, shop):

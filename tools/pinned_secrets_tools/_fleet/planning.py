@@ -197,10 +197,21 @@ def _undone(definition: Definition, user: User, *, lagging: bool) -> Iterator[st
             f"{runs}, with a pipeline's image {image}, and an update would put {stacks} back. Deploy the stack once "
             f"with the setting ImagesFrom: {service or '<logical id of the service>'} on {definition.name}."
         )
-    elif found.settings:
-        yield f"{runs}, with its own {places(found.settings)}, which an update would undo. Put it in the template."
+    elif settings := found.settings or _other_sources(definition, running, own):
+        yield f"{runs}, with its own {places(settings)}, which an update would undo. Put it in the template."
     elif lagging:
         yield f"{runs}, a clone that is behind, while the stack's {own.name} isn't. Make the pipeline clone {own.name}."
+
+
+def _other_sources(definition: Definition, running: Revision, own: Revision) -> list[str]:
+    """The variables that a clone takes from another parameter or secret, at whatever version."""
+
+    def sources(revision: Revision) -> set[tuple[str, str, str]]:
+        direct = (slot for slot in revision.slots if not slot.snapshot)
+        named = {(slot.container, slot.variable, slot.source.name) for slot in direct if slot.source}
+        return named | {pin.place for pin in definition.pins[revision.name] if pin.source}
+
+    return sorted({f"{container}/{variable}" for container, variable, _ in sources(running) - sources(own)})
 
 
 def _rescaled(aws: Aws, user: User, tree: list[Stack]) -> Iterator[str]:

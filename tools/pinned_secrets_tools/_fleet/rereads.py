@@ -13,12 +13,13 @@ from pinned_secrets_tools._fleet.processed import REFERENCE, UNKNOWN, Processed
 from pinned_secrets_tools._fleet.stacks import Stack
 
 _KINDS = {"ssm": Kind.SSM_SECURE, "ssm-secure": Kind.SSM_SECURE, "secretsmanager": Kind.SECRETS_MANAGER}
+_OUTPUTS = "an output"
 _FIX = "Deploy the stack from its source, or give the reference a version."
 
 
 def changed_parameters(aws: Aws, stack: Stack) -> Iterator[str]:
-    """Any update resolves each `ssm` and `ssm-secure` reference again, in every resource."""
-    found = list(_unversioned(stack, stack.resources(), ("ssm", "ssm-secure")))
+    """Any update resolves each `ssm` and `ssm-secure` reference again, in every resource and output."""
+    found = list(_unversioned(stack, [*stack.resources(), _OUTPUTS], ("ssm", "ssm-secure")))
     parameters = [source for _, source in found if isinstance(source, Parameter)]
     stored = ssm.describe(aws, (each for each in parameters if each.pinnable))
     deployed = _deployed.last_deployed(aws, stack.id) if stored else 0
@@ -48,8 +49,9 @@ def _unversioned(
     """Each with its resource. The source is `None` if its name can't be worked out."""
     physical_ids = {name: resource.physical_id for name, resource in stack.resources().items()}
     template = Processed(stack.processed().template, stack.home, {**physical_ids, **stack.values})
-    for name in filter(physical_ids.__contains__, resources):
-        found = (match for text in _texts(template.properties(name), template) for match in REFERENCE.findall(text))
+    for name in (each for each in resources if each in physical_ids or each == _OUTPUTS):
+        node = template.template.get("Outputs") if name == _OUTPUTS else template.properties(name)
+        found = (match for text in _texts(node, template) for match in REFERENCE.findall(text))
         for service, body in dict.fromkeys(match for match in found if match[0] in services):
             try:
                 source = parse(body.replace(UNKNOWN, "1"), stack.home, _KINDS[service])

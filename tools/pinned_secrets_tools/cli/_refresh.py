@@ -21,7 +21,7 @@ from pinned_secrets_tools.operate.inventory import Inventory
 
 def refresh(
     context: typer.Context,
-    stacks: Annotated[list[str] | None, typer.Argument(metavar="[STACK]...", help="By default, every stack.")] = None,
+    stacks: Annotated[list[str] | None, typer.Argument(metavar="STACK", help="By default, every stack.")] = None,
     secret: OneSecret = None,
     images: Annotated[bool, typer.Option("--images", help="Also take up the image tags that have moved.")] = False,
     template: Annotated[
