@@ -18,11 +18,14 @@ from tests.support.installing import EXAMPLE, SUBNETS, password
 STORY = [
     "an emulator on 127.0.0.1, not on AWS",
     "CREATE_COMPLETE: shop:1 gets STAGE=prod API_KEY=key-one DB_PASSWORD=spring",
-    "UPDATE_COMPLETE: shop:2 gets STAGE=prod API_KEY=key-one DB_PASSWORD=summer",
+    "pinned-secrets refresh --yes",
+    "\nshop:2 gets STAGE=prod API_KEY=key-one DB_PASSWORD=summer",
+    "\nadmin:2 gets STAGE=prod API_KEY=key-one DB_PASSWORD=summer",
     "UPDATE_ROLLBACK_COMPLETE: shop:2 gets STAGE=prod API_KEY=key-one DB_PASSWORD=summer",
     "Task/web/DB_PASSWORD: role",
-    "pinned-secrets history shop",
-    "\nshop:1 gets STAGE=prod API_KEY=key-one DB_PASSWORD=spring",
+    "UPDATE_COMPLETE: shop:4 gets STAGE=prod API_KEY=key-one DB_PASSWORD=autumn",
+    "pinned-secrets rollback",
+    "\nshop:2 gets STAGE=prod API_KEY=key-one DB_PASSWORD=summer",
     "The emulator has been stopped.",
 ]
 

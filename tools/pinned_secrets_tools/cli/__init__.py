@@ -16,6 +16,8 @@ _COMMANDS = {
     "plan": ("._plan", "Show what a deploy would change, against what runs."),
     "explain": (".roles", "Say whether a role can read a secret, and if not, why."),
     "onboard": (".roles", "Print what an existing execution role still lacks."),
+    "status": ("._status", "List what runs on pinned revisions, and which pins are behind."),
+    "refresh": ("._refresh", "Move stacks onto the current versions of their secrets."),
     "history": (".revisions", "List a family's revisions, with their images and pins."),
     "verify": (".revisions", "Say whether a revision can still launch."),
     "rollback": (".revisions", "Switch a service to an earlier revision and its secrets."),

@@ -41,12 +41,16 @@ class Standing:
 
 
 def standings(
-    aws: Aws, home: Location, origins: Iterable[Origin], inspector: Inspector | None = None
+    aws: Aws,
+    home: Location,
+    origins: Iterable[Origin],
+    inspector: Inspector | None = None,
+    markers: dict[str, int] | None = None,
 ) -> dict[Origin, Standing]:
     """Looks at each source once, and at parameters in bulk. An inspector saves the calls that it has already made."""
     looker, wanted = inspector or Inspector(aws), list(dict.fromkeys(origins))
     looker.describe_parameters(origin.source for origin in wanted)
-    revocations = _revocations(aws, home, wanted)
+    revocations = _revocations(aws, home, wanted) if markers is None else markers
 
     def standing(origin: Origin) -> Standing:
         found = _against_source(origin, looker)
