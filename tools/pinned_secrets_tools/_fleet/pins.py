@@ -10,10 +10,11 @@ from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Location, Parameter, Secret, Source
 from pinned_secrets.revision import Slot
 from pinned_secrets.stored import snapshots
+from pinned_secrets.stored._names import label_of
 from pinned_secrets.stored.snapshots import Origin
 from pinned_secrets_tools._fleet.processed import Selection
 from pinned_secrets_tools.operate._holders import is_among
-from pinned_secrets_tools.operate._reading import label_of, sole_source
+from pinned_secrets_tools.operate._reading import sole_source
 from pinned_secrets_tools.operate._staleness import Standing, State
 
 _SHOWN_DIGITS = 8
