@@ -1,6 +1,5 @@
 """Reading a stack's processed template, whichever release's macro wrote it. No AWS."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -30,18 +29,6 @@ class Selection:
     """Whether the template gives the version: in so many words, by a parameter or by a declared secret."""
     alias: str = ""
     """The label or stage that it follows."""
-
-
-def parsed(text: str) -> dict[str, Any]:
-    """It is JSON, unless the template has no transform."""
-    try:
-        return section(json.loads(text))
-    except ValueError:
-        from cfnlint.decode import decode_str
-
-        from pinned_secrets_tools.template_file import plain
-
-        return section(plain(decode_str(text)[0]))
 
 
 def definitions_in(template: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -7,7 +7,8 @@ from pinned_secrets.aws._deployed import Resource, StackDetails
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.reference import Location
 from pinned_secrets.usage import User, UserKind
-from pinned_secrets_tools._fleet.processed import Processed, parsed
+from pinned_secrets_tools._fleet.processed import Processed
+from pinned_secrets_tools._stack_template import processed_template
 
 _USER_TYPES = {
     UserKind.SERVICE: "AWS::ECS::Service",
@@ -41,8 +42,7 @@ class Stack:
 
     def processed(self) -> Processed:
         if self._processed is None:
-            template = parsed(_deployed.template_text(self._aws, "Processed", self.id))
-            self._processed = Processed(template, self.home, self.values)
+            self._processed = Processed(processed_template(self._aws, self.id), self.home, self.values)
         return self._processed
 
     def resources(self) -> dict[str, Resource]:

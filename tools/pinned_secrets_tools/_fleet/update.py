@@ -17,8 +17,9 @@ from pinned_secrets_tools._fleet import mangling, proof, rereads
 from pinned_secrets_tools._fleet.drift import other_settings
 from pinned_secrets_tools._fleet.pins import Condition
 from pinned_secrets_tools._fleet.planning import GIVE_THE_TEMPLATE, Request, StackPlan, places, plan_again
-from pinned_secrets_tools._fleet.processed import parsed, strings
+from pinned_secrets_tools._fleet.processed import strings
 from pinned_secrets_tools._fleet.stacks import Stack
+from pinned_secrets_tools._stack_template import processed_template
 from pinned_secrets_tools.operate.inventory import Inventory
 from pinned_secrets_tools.template_file import _text
 
@@ -175,7 +176,7 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
 
 
 def _objections(aws: Aws, stack: Stack, change_set_id: str, found: _deployed.Proposal) -> Iterator[str]:
-    old, new = stack.processed(), parsed(_deployed.template_text(aws, "Processed", stack.id, change_set_id))
+    old, new = stack.processed(), processed_template(aws, stack.id, change_set_id)
     if differences := proof.template_differences(old, new):
         doubted = any(path[: len(each)] == each for path, text in strings(new) if "?" in text for each in differences)
         fix = GIVE_THE_TEMPLATE if doubted else _FROM_SOURCE

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from cfnlint.decode import decode_str
-
-from pinned_secrets.aws import _stack_contents, cloudformation
+from pinned_secrets.aws import _deployed, cloudformation
 from pinned_secrets.aws.session import Aws, in_parallel
 from pinned_secrets.macro.scope import Scope
 from pinned_secrets.names import RESOURCE_TYPE
@@ -15,11 +13,9 @@ from pinned_secrets.reference import Location
 from pinned_secrets.resource._running_images import running_revision
 from pinned_secrets_tools._checking.stand_ins import StandIns
 from pinned_secrets_tools._checking.values import Deployed, Values
-from pinned_secrets_tools.template_file import plain
+from pinned_secrets_tools._stack_template import processed_template
 
 SERVICE = "AWS::ECS::Service"
-_HIDDEN = "****"
-"""What CloudFormation gives for a NoEcho parameter."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ def read_stack(aws: Aws, home: Location, name: str) -> Live:
     stack = cloudformation.stack(aws, name)
     if stack is None or stack.status in ("REVIEW_IN_PROGRESS", "DELETE_COMPLETE"):
         return Live(Deployed.new(home, name.split("/")[1] if "/" in name else name))
-    resources = _stack_contents.stack_resources(aws, stack.id)
+    resources = _deployed.resources(aws, stack.id)
     services = [logical_id for logical_id, each in resources.items() if each.type == SERVICE]
     revisions = in_parallel(lambda service: running_revision(aws, stack.id, service), services)
     images: dict[str, Mapping[str, Any]] = {}
@@ -58,15 +54,10 @@ def read_stack(aws: Aws, home: Location, name: str) -> Live:
             written_images=images,
         ),
         status=stack.status,
-        parameters={key: value for key, value in stack.parameters.items() if value != _HIDDEN},
+        parameters={key: value for key, value in stack.parameters.items() if value != _deployed.HIDDEN},
         types={logical_id: each.type for logical_id, each in resources.items()},
-        template=_parsed(_stack_contents.processed_template(aws, stack.id)),
+        template=processed_template(aws, stack.id),
     )
     before = live.values(StandIns())
     images |= {each: written_images(before.properties(each)) for each in before.of_type(RESOURCE_TYPE)}
     return live
-
-
-def _parsed(body: Any) -> dict[str, Any]:
-    template = plain(decode_str(body)[0] if isinstance(body, str) else body)
-    return template if isinstance(template, dict) else {}

@@ -18,6 +18,7 @@ from pinned_secrets_tools._provider import installed, templates
 from pinned_secrets_tools._provider.archives import Archive
 from pinned_secrets_tools._provider.installed import Installed
 from pinned_secrets_tools._provider.source import is_newer, version_of
+from pinned_secrets_tools._stack_template import processed_template
 
 
 class State(StrEnum):
@@ -95,7 +96,7 @@ class Installer:
         template = templates.for_bucket(self.template, self.archives, bucket.name)
         had = present.stack.parameters if present else {}
         same_parameters = self.overrides.items() <= had.items()
-        if present and same_parameters and _installation.processed_template(aws, PROVIDER_STACK) == template:
+        if present and same_parameters and processed_template(aws, PROVIDER_STACK) == template:
             return current
         change_set = _change_sets.create(
             aws,

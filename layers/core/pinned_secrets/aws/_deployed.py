@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from pinned_secrets._stack_status import Phase
 from pinned_secrets.aws import _clients
+from pinned_secrets.aws._clients import pages
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 
-_HIDDEN = "****"
+HIDDEN = "****"
 """What stands for a NoEcho parameter's value."""
 
 
@@ -54,17 +55,18 @@ class Proposal:
 
 
 def stacks(aws: Aws) -> list[StackDetails]:
-    return [_details(each) for each in aws.pages("cloudformation:DescribeStacks", "Stacks")]
+    return [_details(each) for page in pages(_clients.cloudformation(aws).describe_stacks) for each in page["Stacks"]]
 
 
 def resources(aws: Aws, stack_id: str) -> dict[str, Resource]:
-    """By logical id."""
+    """Those that exist, by logical id."""
     return {
         each["LogicalResourceId"]: Resource(
-            each["ResourceType"], each.get("PhysicalResourceId", ""), _milliseconds(each.get("LastUpdatedTimestamp"))
+            each["ResourceType"], each["PhysicalResourceId"], _milliseconds(each.get("LastUpdatedTimestamp"))
         )
-        for each in aws.pages("cloudformation:ListStackResources", "StackResourceSummaries", StackName=stack_id)
-        if each.get("ResourceStatus") != "DELETE_COMPLETE"
+        for page in pages(_clients.cloudformation(aws).list_stack_resources, StackName=stack_id)
+        for each in page["StackResourceSummaries"]
+        if each.get("PhysicalResourceId") and each.get("ResourceStatus") != "DELETE_COMPLETE"
     }
 
 
@@ -97,10 +99,10 @@ def waiting_change_sets(aws: Aws, stack: str) -> list[str]:
 
 
 def proposal(aws: Aws, change_set_id: str) -> Proposal:
-    pages = list(_clients.pages(_clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id))
-    changes = tuple(each["ResourceChange"] for page in pages for each in page.get("Changes", ()))
-    failure = "" if pages[0]["Status"] == "CREATE_COMPLETE" else pages[0].get("StatusReason") or pages[0]["Status"]
-    return Proposal(_parameters(pages[0].get("Parameters", ())), changes, failure)
+    first, *others = pages(_clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id)
+    changes = tuple(each["ResourceChange"] for page in (first, *others) for each in page.get("Changes", ()))
+    failure = "" if first["Status"] == "CREATE_COMPLETE" else first.get("StatusReason") or first["Status"]
+    return Proposal(_parameters(first.get("Parameters", ())), changes, failure)
 
 
 def desired_count(aws: Aws, cluster: str, service: str) -> int | None:
@@ -119,7 +121,7 @@ def secret_changed(aws: Aws, secret_id: str, region: str) -> int | None:
     return _milliseconds(reply.get("LastChangedDate")) or None
 
 
-def _details(found: dict[str, Any]) -> StackDetails:
+def _details(found: Mapping[str, Any]) -> StackDetails:
     return StackDetails(
         id=found["StackId"],
         name=found["StackName"],
@@ -134,7 +136,7 @@ def _details(found: dict[str, Any]) -> StackDetails:
 
 def _parameters(listed: Iterable[Mapping[str, Any]]) -> dict[str, str | None]:
     values = {each["ParameterKey"]: each.get("ResolvedValue", each.get("ParameterValue", "")) for each in listed}
-    return {name: None if value == _HIDDEN else value for name, value in values.items()}
+    return {name: None if value == HIDDEN else value for name, value in values.items()}
 
 
 def _keep_text(parsed: dict[str, Any], **_: Any) -> None:

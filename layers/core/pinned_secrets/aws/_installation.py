@@ -1,6 +1,5 @@
 """The reads with which `install` and `doctor` see the provider and the account around it."""
 
-import json
 from typing import Any
 
 from pinned_secrets.aws import _clients
@@ -11,23 +10,6 @@ from pinned_secrets.aws.session import Aws
 
 def stack_id(aws: Aws, name: str) -> str:
     return _clients.cloudformation(aws).describe_stacks(StackName=name)["Stacks"][0]["StackId"]
-
-
-def processed_template(aws: Aws, stack: str) -> Any:
-    """Parsed if it is JSON, as it is after a transform, and otherwise its text."""
-    body = _clients.cloudformation(aws).get_template(StackName=stack, TemplateStage="Processed")["TemplateBody"]
-    return json.loads(json.dumps(body))  # botocore's ordered dictionaries differ when only their order does.
-
-
-def physical_ids(aws: Aws, stack: str, resource_type: str) -> dict[str, str]:
-    """By logical id, for the resources that the stack's conditions let it make."""
-    found = pages(_clients.cloudformation(aws).list_stack_resources, StackName=stack)
-    return {
-        each["LogicalResourceId"]: each["PhysicalResourceId"]
-        for page in found
-        for each in page["StackResourceSummaries"]
-        if each["ResourceType"] == resource_type and each.get("PhysicalResourceId")
-    }
 
 
 def live_stack_ids(aws: Aws) -> list[str]:

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cfnlint.decode import decode_str
-
 from pinned_secrets.access import Role
-from pinned_secrets.aws import _installation, iam
+from pinned_secrets.aws import _deployed, _installation, iam
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.inspector import Inspector
 from pinned_secrets.names import SNAPSHOT_ROOT
 from pinned_secrets.reference import Location
 from pinned_secrets_tools._provider.installed import Installed
+from pinned_secrets_tools._stack_template import processed_template
 from pinned_secrets_tools.operate.inventory import Inventory
-from pinned_secrets_tools.template_file import plain
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,12 @@ class Examination:
     @cached_property
     def template(self) -> Any:
         """The stack's own."""
-        body = _installation.processed_template(self.aws, self.installed.name)
-        return plain(decode_str(body)[0]) if isinstance(body, str) else body
+        return processed_template(self.aws, self.installed.name)
+
+    def made(self, resource_type: str) -> list[tuple[str, str]]:
+        """The logical and physical ids of the stack's resources of that type."""
+        resources = _deployed.resources(self.aws, self.installed.name)
+        return sorted((name, each.physical_id) for name, each in resources.items() if each.type == resource_type)
 
     @cached_property
     def parameters(self) -> list[dict[str, Any]]:

@@ -8,7 +8,6 @@ from typing import Any
 from pinned_secrets.access import Key, Policy, Role, Target, Verdict, judge_read, request
 from pinned_secrets.access.advice import why_denied, why_unknown
 from pinned_secrets.access.decision import Decision, key_policy
-from pinned_secrets.aws import _installation
 from pinned_secrets.documents import policy_of
 from pinned_secrets.names import NAMESPACE_TAG
 from pinned_secrets.onboarding import grant_statement, namespace_arn
@@ -29,8 +28,7 @@ def keys(examination: Examination) -> Iterator[Diagnosis]:
     for name in sorted({each["KeyId"] for each in examination.snapshots if "KeyId" in each}):
         if (key := inspector.key(name, home, reader)).arn != current:
             yield diagnose(key, home, inspector.now)
-    made = _installation.physical_ids(examination.aws, examination.installed.name, "AWS::KMS::Key")
-    for logical_id, name in sorted(made.items()):
+    for logical_id, name in examination.made("AWS::KMS::Key"):
         if (key := inspector.key(name, home, reader)).arn != current:
             yield _state(logical_id, key, examination)
 

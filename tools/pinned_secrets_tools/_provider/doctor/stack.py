@@ -38,8 +38,7 @@ def version(examination: Examination) -> Iterator[Diagnosis]:
 
 def functions(examination: Examination) -> Iterator[Diagnosis]:
     """Each that the stack made, against the stack's own template, so that any release's can be judged."""
-    made = _installation.physical_ids(examination.aws, examination.installed.name, "AWS::Lambda::Function")
-    for logical_id, name in sorted(made.items()):
+    for logical_id, name in examination.made("AWS::Lambda::Function"):
         yield _function(examination, name, examination.template["Resources"][logical_id]["Properties"])
 
 
