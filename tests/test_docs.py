@@ -10,7 +10,7 @@ from pinned_secrets_tools.cli import app
 from tests.support import ROOT, provider
 from tests.support.docs import documented_rights, page
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 
 
@@ -21,7 +21,7 @@ def test_every_link_leads_somewhere(path):
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [each.lower().replace(" ", "-") for each in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
 def test_troubleshooting_quotes_messages_that_exist():
@@ -45,6 +45,21 @@ def test_the_providers_page_has_each_parameter_and_output():
     names = [*provider.template()["Parameters"], *provider.template()["Outputs"]]
 
     assert [name for name in names if f"`{name}`" not in page("provider")] == []
+
+
+@pytest.mark.parametrize("package", ["layers/core/pinned_secrets", "tools/pinned_secrets_tools"])
+def test_the_architecture_page_names_every_package_and_root_module(package):
+    modules = [each.name for each in (ROOT / package).glob("*.py") if each.name != "__init__.py"]
+    packages = [f"{each.parent.name}/" for each in (ROOT / package).glob("*/__init__.py")]
+
+    assert modules
+    assert [name for name in modules + packages if f"`{name}`" not in page("architecture")] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+
+    assert [each.name for each in (ROOT / "docs").glob("*.md") if f"(docs/{each.name})" not in readme] == []
 
 
 def test_no_command_is_given_a_right_to_read_a_value():

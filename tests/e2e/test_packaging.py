@@ -102,3 +102,6 @@ def test_an_install_runs_expand_and_with_its_extra_the_demo(repository, wheel, t
     assert "Type: Custom::PinnedTaskDefinition" in expanded
     assert (lacking.returncode, "needs its extra" in lacking.stderr) == (2, True)
     assert re.search(".*".join(map(re.escape, STORY)), told, re.DOTALL), told
+    quoted = (ROOT / "README.md").read_text().partition("```console\n")[2].partition("```")[0].splitlines()
+    assert quoted
+    assert [line for line in quoted if line not in told.splitlines()] == []
