@@ -35,6 +35,16 @@ def plan(account, tmp_path):
     return run
 
 
+def release(account, stack, image):
+    """As a pipeline does."""
+    own = account.definition(stack.attributes["TaskPinned"])
+    containers = [{**each, "image": image} for each in own["containerDefinitions"]]
+    clone = account.ecs.register_task_definition(
+        family="shop", containerDefinitions=containers, executionRoleArn=own["executionRoleArn"]
+    )
+    stack.switch(clone["taskDefinition"]["taskDefinitionArn"])
+
+
 def test_it_lists_only_what_changes(account, stack, plan):
     assert plan(shop()).splitlines()[:3] == [
         "There is no stack shop, so the deploy would create it.",
@@ -118,17 +128,26 @@ def test_it_warns_before_undoing_a_rollback(account, stack, plan):
 @pytest.mark.parametrize("settings", [None, {"ImagesFrom": "Service"}])
 def test_a_pipelines_image(account, stack, plan, settings):
     stack.deploy(shop(settings=settings))
-    own = account.definition(stack.attributes["TaskPinned"])
-    containers = [{**each, "image": "web:1.0.1"} for each in own["containerDefinitions"]]
-    clone = account.ecs.register_task_definition(
-        family="shop", containerDefinitions=containers, executionRoleArn=own["executionRoleArn"]
-    )
-    stack.switch(clone["taskDefinition"]["taskDefinitionArn"])
+    release(account, stack, "web:1.0.1")
 
     text = plan(shop(settings=settings))
 
     assert ("web:1.0.1 → web:1.0.0" in text, "a pipeline's image" in text) == (not settings, not settings)
     assert "web:1.0.1 → web:2.0.0" in plan(shop(settings=settings, container={"Image": "web:2.0.0"}))
+
+
+@pytest.mark.parametrize(("released", "tag"), [("web:v2", "v2"), ("web", "latest")])
+def test_pinning_a_pipelines_image_doesnt_undo_it(account, stack, plan, released, tag):
+    written = shop(settings={"PinImages": True, "ImagesFrom": "Service"}, container={"Image": uri("web:prod")})
+    push(account, "web", "prod")
+    stack.deploy(written)
+    digest = push(account, "web", tag)
+    release(account, stack, uri(released))
+
+    text = plan(written)
+
+    assert f"{uri(released)} → {uri('web')}:{tag}@{digest[:19]}" in text
+    assert "a pipeline's image" not in text
 
 
 def test_a_tag_that_has_moved(account, stack, plan):

@@ -141,10 +141,15 @@ def _undone(running: Revision, own: Revision, services: tuple[str, ...], found: 
         return
     for change in found:
         theirs = moved.images.get(change.container or "")
-        if change.kind == "image" and theirs and change.after:
+        if change.kind == "image" and theirs and change.after and not _is_pin_of(change.after, theirs[0]):
             yield (
                 f"{who} runs {change.before}, a pipeline's image. The deploy would undo that, and run {change.after}. "
                 f"To keep a pipeline's image, set ImagesFrom: {services[0]}, and leave Image as it was."
             )
     if moved.settings:
         yield f"{who} runs {running.name}, with its own {', '.join(moved.settings)}. The deploy would undo that."
+
+
+def _is_pin_of(planned: str, running: str) -> bool:
+    """`PinImages` gives a digest to the very tag that is running, which undoes nothing."""
+    return planned.partition("@")[0] in (running, f"{running}:latest")
