@@ -2,39 +2,62 @@
 
 import hashlib
 import json
+import re
 from typing import NamedTuple
 
-from pinned_secrets.aws import sts
+from pinned_secrets.aws import ecs, ssm
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.resource._session import PROPAGATION_SECONDS
-from tests.live.sandbox import Unexpected
+from tests.live.stacks import Unexpected, succeeded
 
+NOT_RUN = "not run"
 _TASK_SECONDS, _LOG_SECONDS = 600, 60
 
 
 class Row(NamedTuple):
+    """One line of the report."""
+
     what: str
     expected: str | None
     """What the product relies on. `None` if it is right either way."""
     observed: str
+    """Details may follow a colon and a space."""
 
     @property
-    def differs(self):
-        return self.expected is not None and not self.observed.startswith(self.expected)
+    def verdict(self):
+        answer = self.observed.partition(": ")[0]
+        if answer == NOT_RUN:
+            return "NOT RUN"
+        return "" if self.expected in (None, answer) else "DIFFERS"
 
 
 def task_receives(box, revision):
     """Runs a Fargate task, and names the value whose hash it prints."""
     task = _run(box, revision)
     if task["containers"][0].get("exitCode") != 0:
-        return f"no start: {task.get('stoppedReason')}"
+        reason = task.get("stoppedReason", "")
+        missing = re.search(r"invalid (ssm )?parameters", reason, re.IGNORECASE)
+        return f"no start{', for a missing parameter' if missing else ''}: {reason}"
     stream = {"logGroupName": box.base["Logs"], "logStreamName": f"live/main/{task['taskArn'].rpartition('/')[2]}"}
-    names = {"": "an empty variable"} | {value: f"version {key.split(':')[1]}" for key, value in box.values.items()}
+    names = {"": "an empty variable", **box.labels}
     hashes = {hashlib.sha256(value.encode()).hexdigest(): name for value, name in names.items()}
     for _ in box.aws.patiently(_LOG_SECONDS):
         for event in box.aws.call("logs:GetLogEvents", **stream, startFromHead=True)["events"]:
             return hashes.get(event["message"].split()[0], "another value")
     raise Unexpected("the task printed nothing")
+
+
+def deployed_task_receives(box, deploy):
+    """The same after a deploy that AWS may refuse."""
+    try:
+        revision = succeeded(deploy())["Revision"]
+    except (AwsError, Unexpected) as error:
+        return f"no deploy: {error}"
+    return task_receives(box, revision)
+
+
+def service_receives(box, stack):
+    return task_receives(box, next(ecs.services(box.aws, box.base["Cluster"], [stack.name])).revision)
 
 
 def _run(box, revision):
@@ -52,19 +75,63 @@ def _run(box, revision):
     raise Unexpected("the task didn't stop")
 
 
-def role_reads(box, role_arn, name):
-    """A refusal counts only once it has outlasted IAM's propagation."""
-    refusal = None
-    for _ in box.aws.patiently(PROPAGATION_SECONDS):
+def assumed(aws, role_arn):
+    """With no session policy, so that only the role's own rights can refuse a call."""
+    for _ in aws.patiently(PROPAGATION_SECONDS):
         try:
-            session = sts.assume_for_reading(box.aws, role_arn, "live")
-            if session.call("ssm:GetParameters", Names=[name], WithDecryption=True)["Parameters"]:
-                return "allowed"
+            given = aws.call("sts:AssumeRole", RoleArn=role_arn, RoleSessionName="live")["Credentials"]
         except AwsError as error:
             refusal = error
-    if refusal is None or refusal.action != "ssm:GetParameters":
-        raise Unexpected(refusal or f"{name} doesn't exist")
-    return f"refused: {refusal.detail}"
+        else:
+            return aws.acting_as(
+                {
+                    "aws_access_key_id": given["AccessKeyId"],
+                    "aws_secret_access_key": given["SecretAccessKey"],
+                    "aws_session_token": given["SessionToken"],
+                }
+            )
+    raise Unexpected(refusal)
+
+
+def role_tries(box, role_arn, call, patience=PROPAGATION_SECONDS):
+    """Says who refused the call. A refusal counts only once it has outlasted IAM's propagation."""
+    for _ in box.aws.patiently(patience):
+        try:
+            call(assumed(box.aws, role_arn))
+        except AwsError as error:
+            if not error.denied:
+                return f"failed: {error}"
+            refusal = error
+        else:
+            return "allowed"
+    by_kms = re.search(r"perform: kms:|Service: (AWS)?KMS|ciphertext refers to", refusal.detail, re.IGNORECASE)
+    return f"refused by {'KMS' if by_kms else 'IAM'}: {refusal.detail}"
+
+
+def role_reads(box, role_arn, name, *, decrypt=True, patience=PROPAGATION_SECONDS):
+    def read(aws):
+        if not aws.call("ssm:GetParameters", Names=[name], WithDecryption=decrypt)["Parameters"]:
+            raise Unexpected(f"{name} doesn't exist")
+
+    return role_tries(box, role_arn, read, patience)
+
+
+def snapshots_of(box, *revisions):
+    return {name for each in revisions for name in ecs.describe(box.aws, each).snapshots}
+
+
+def existing(box, names, *, patience=0):
+    """Asks by name, since a search may be blind. With `patience`, it waits for them to go."""
+    for _ in box.aws.patiently(patience):
+        if not (found := ssm.times_by_name(box.aws, names)):
+            break
+    return f"{len(found)} of {len(names)}"
+
+
+def refusal_naming(outcome, words):
+    if "ROLLBACK_COMPLETE" in outcome.status and words in outcome.failure:
+        return f"rolled back, saying `{words}`"
+    return f"{outcome.status}: {outcome.failure}"
 
 
 def events_sent(box, stack, *, until=None):

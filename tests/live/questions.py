@@ -2,46 +2,21 @@
 
 import json
 
-from pinned_secrets.aws import cloudformation, ecs
+from pinned_secrets.aws import ecs, ssm
 from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.documents import policy_of
-from pinned_secrets_tools.demo.story import with_failing_resource
 from tests.live import templates
-from tests.live.observe import Row, events_sent, role_reads, task_receives
-from tests.live.sandbox import succeeded
-from tests.live.templates import ACCOUNT, LAMBDA, allow, arn, function, pinned, ref, resource, role, template
+from tests.live.observe import Row, task_receives
+from tests.live.sandbox import LISTING_SECONDS
+from tests.live.stacks import Unexpected, succeeded
+from tests.live.templates import LAMBDA, allow, arn, function, ref, resource, role, template
 
+_TAG_TRIALS, _FILLERS = 10, 120
 _ECHO_VARIABLE = "import os\ndef handler(event, context): return os.environ.get('WORD')"
 _ECHO_PARAMETERS = """
 def handler(event, context):
     outputs = {name: {"Value": str(value)} for name, value in event["templateParameterValues"].items()}
     return {"requestId": event["requestId"], "status": "success", "fragment": {**event["fragment"], "Outputs": outputs}}
 """
-
-
-def reference(box):
-    stack, name = box.stack("reference"), box.parameter("reference").partition(":")[0]
-    variables = [{"Name": "SECRET", "Value": f"{{{{resolve:ssm-secure:{name}}}}}"}]
-    written = {"Transform": box.macro, **templates.task(box, stack.name, [box.read], Environment=variables)}
-
-    def with_previous_template():
-        capabilities = ["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"]
-        box.aws.call(
-            "cloudformation:UpdateStack", StackName=stack.id, UsePreviousTemplate=True, Capabilities=capabilities
-        )
-        return stack.settled()
-
-    def after(deploy):
-        try:
-            return task_receives(box, succeeded(deploy())["Revision"])
-        except AwsError as error:
-            return f"refused: {error.detail}"
-
-    yield Row("`ssm-secure` in Environment, under the Transform", "version 1", after(lambda: stack.deploy(written)))
-    box.parameter("reference")
-    yield Row("The same template after a rotation", "version 2", after(lambda: stack.deploy(written)))
-    box.parameter("reference")
-    yield Row("UsePreviousTemplate after a rotation to version 3", None, after(with_previous_template))
 
 
 def selector(box):
@@ -62,19 +37,6 @@ def selector(box):
         yield Row(f"Native `valueFrom: {form}` on Fargate, with 2 the latest", None, observed)
 
 
-def boundary(box):
-    managed, granted = box.parameter("managed"), box.parameter("granted", KeyId=box.base["Key"])
-    resources = {
-        "Boundary": resource("IAM::ManagedPolicy", PolicyDocument=policy_of(box.read)),
-        "Role": role(ACCOUNT, box.read, PermissionsBoundary=ref("Boundary")),
-    }
-    bounded = succeeded(box.stack("boundary").deploy(template(resources, Role=arn("Role"))))["Role"]
-
-    yield Row("A boundary silent on KMS, and the key aws/ssm", "allowed", role_reads(box, bounded, managed))
-    box.aws.call("kms:CreateGrant", KeyId=box.base["Key"], GranteePrincipal=bounded, Operations=["Decrypt"])
-    yield Row("That boundary, and a grant on a customer key", None, role_reads(box, bounded, granted))
-
-
 def blanket_deny(box):
     resources = {
         "Role": role(LAMBDA, {**allow("kms:Decrypt", "*"), "Effect": "Deny"}),
@@ -89,7 +51,7 @@ def blanket_deny(box):
 
 
 def parameter_values(box):
-    macro, name = f"{box.macro}Echo", f"/{box.name}/typed"
+    macro, name = f"{box.macro}Echo", box.path("typed")
     resources = {
         "Role": role(LAMBDA, {**box.read, "Effect": "Deny"}),
         "Function": function(_ECHO_PARAMETERS, "Role"),
@@ -109,20 +71,51 @@ def parameter_values(box):
     yield Row("And of an SSM-typed one", None, seen.get("Typed", "nothing").replace(name, "its name"))
 
 
-def disabled_rollback(box):
-    stack = box.stack("no-rollback")
-    succeeded(stack.deploy(pinned(box, stack, box.parameter("no-rollback"))))
-    failing = with_failing_resource(pinned(box, stack, box.parameter("no-rollback")), after="Task")
+def tags(box):
+    name, fresh = box.path("tagged"), 0
+    for trial in range(_TAG_TRIALS):
+        written = [{"Key": "trial", "Value": str(trial)}]
+        if trial:
+            box.aws.call("ssm:AddTagsToResource", ResourceType="Parameter", ResourceId=name, Tags=written)
+        else:
+            box.aws.call("ssm:PutParameter", Name=name, Value="plain", Type="String", Tags=written)
+        fresh += ssm.tags(box.aws, name, box.home.region) == {"trial": str(trial)}
+    what = "Writes of a parameter's tags that read back at once"
+    yield Row(what, f"{_TAG_TRIALS} of {_TAG_TRIALS}", f"{fresh} of {_TAG_TRIALS}")
 
-    outcome = stack.deploy(failing, DisableRollback=True)
-    yield Row("A new revision and a failure, with rollback disabled", None, f"{outcome.status}: {outcome.failure}")
-    if outcome.status == "UPDATE_FAILED":
-        box.aws.call("cloudformation:RollbackStack", StackName=stack.id)
-        outcome = stack.settled()
-    yield Row("RollbackStack after that", "UPDATE_ROLLBACK_COMPLETE", outcome.status)
-    revision = cloudformation.physical_id(box.aws, stack.id, "TaskPinned")
-    yield Row("The stack's revision then gets", "version 1", task_receives(box, revision))
-    yield Row("Events of that create and update", None, events_sent(box, stack))
+    container = {"name": "main", "image": templates.IMAGE, "memory": 128}
+    request = {"family": f"{box.name}-tags", "containerDefinitions": [container]}
+    ecs.deregister(box.aws, revision := ecs.register(box.aws, request, {"purpose": box.name}))
+    box.aws.clock.sleep(LISTING_SECONDS)  # ECS might drop them a little later.
+    found = ecs.describe(box.aws, revision)
+    kept = "with" if found.tags.get("purpose") == box.name else "without"
+    yield Row("A deregistered revision is", "INACTIVE, with its tags", f"{found.definition['status']}, {kept} its tags")
 
 
-CHECKS = (reference, selector, boundary, blanket_deny, parameter_values, disabled_rollback)
+def listing(box):
+    """With fewer parameters than fill a page, every search would take one page."""
+    for number in range(_FILLERS):
+        box.aws.call("ssm:PutParameter", Name=box.path(f"filler/{number}"), Value="plain", Type="String")
+    name = box.parameter("listed").partition(":")[0]
+    for _ in box.aws.patiently(LISTING_SECONDS):
+        if (total := sum(map(len, _pages(box)))) > _FILLERS:
+            break
+    else:
+        raise Unexpected(f"DescribeParameters lists only {total} parameters")
+    for option, value in (("Equals", name), ("BeginsWith", name), ("Contains", f"{box.name}/listed")):
+        pages = list(_pages(box, ParameterFilters=[{"Key": "Name", "Option": option, "Values": [value]}]))
+        hits = [number for number, names in enumerate(pages, 1) if name in names]
+        observed = f"found: on page {hits[0]} of {len(pages)}, among {total} parameters" if hits else "not found"
+        yield Row(f"One parameter, by DescribeParameters with {option}", "found", observed)
+
+
+def _pages(box, **request):
+    while True:
+        page = box.aws.call("ssm:DescribeParameters", MaxResults=50, **request)
+        yield [each["Name"] for each in page["Parameters"]]
+        if not page.get("NextToken"):
+            return
+        request["NextToken"] = page["NextToken"]
+
+
+CHECKS = (selector, blanket_deny, parameter_values, tags, listing)

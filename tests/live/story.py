@@ -1,14 +1,58 @@
 """The product's promises, each ending in a real task."""
 
-from typer.testing import CliRunner
-
 from pinned_secrets.aws import cloudformation, ecs
-from pinned_secrets_tools.cli import app
+from pinned_secrets.onboarding import namespace_arn
 from pinned_secrets_tools.demo.story import with_failing_resource
 from tests.live import templates
-from tests.live.observe import Row, events_sent, role_reads, task_receives
-from tests.live.sandbox import Unexpected, succeeded
-from tests.live.templates import allow, pinned, with_service
+from tests.live.observe import (
+    Row,
+    deployed_task_receives,
+    events_sent,
+    existing,
+    refusal_naming,
+    role_reads,
+    service_receives,
+    snapshots_of,
+    task_receives,
+)
+from tests.live.sandbox import LISTING_SECONDS
+from tests.live.stacks import succeeded
+from tests.live.templates import ACCOUNT, allow, namespace, pinned, pinning_all, role, with_service
+
+
+def essentials(box):
+    """The questions on which everything hangs, in one stack and one task."""
+    stack, first = box.stack("essentials"), box.parameter("essentials")
+    written = _with_neighbours(box, templates.referring(box, stack, templates.secure(first)))
+    outcome = stack.deploy(written)
+    observed = ": ".join(filter(None, (outcome.status, outcome.failure)))
+    yield Row("A change set with `ssm-secure` in Environment", "CREATE_COMPLETE", observed)
+    if outcome.status != "CREATE_COMPLETE":  # The other form can still answer the other questions.
+        stack = box.stack("value-from")
+        outcome = stack.deploy(_with_neighbours(box, pinned(box, stack, first)))
+    outputs = succeeded(outcome)
+    box.parameter("essentials")
+    yield Row("After a rotation, its task gets", "essentials:1", task_receives(box, outputs["Revision"]))
+
+    (snapshot,) = snapshots_of(box, outputs["Revision"])
+    twin, outsider = outputs["Twin"], outputs["Outsider"]
+    yield Row("A role with the same namespace reads the snapshot", "allowed", role_reads(box, twin, snapshot))
+    undecrypted = role_reads(box, outsider, snapshot, decrypt=False)
+    yield Row("A role with another namespace fetches it undecrypted", "allowed", undecrypted)
+    yield Row("That role decrypts it", "refused by KMS", role_reads(box, outsider, snapshot))
+
+
+def _with_neighbours(box, written):
+    """Two more roles, which differ only in their tag. Their own policies let both decrypt the task's snapshots."""
+    rights = allow(
+        ["ssm:GetParameters", "kms:Decrypt"], [namespace_arn(box.home, box.name), box.provider["SnapshotKeyArn"]]
+    )
+    written["Resources"]["Role"]["Properties"]["Tags"] = namespace(box.name)
+    neighbours = templates.roles(
+        Twin=role(ACCOUNT, rights, Tags=namespace(box.name)),
+        Outsider=role(ACCOUNT, rights, Tags=namespace(f"{box.name}-other")),
+    )
+    return written | {part: written[part] | neighbours[part] for part in neighbours}
 
 
 def rotation(box):
@@ -17,85 +61,66 @@ def rotation(box):
     new = succeeded(stack.deploy(pinned(box, stack, box.parameter("rotation"))))["Revision"]
     box.parameter("rotation")
 
-    yield Row("After two rotations, the first revision gets", "version 1", task_receives(box, old))
-    yield Row("And the second", "version 2", task_receives(box, new))
+    yield Row("After two rotations, the first revision gets", "rotation:1", task_receives(box, old))
+    yield Row("The second revision gets", "rotation:2", task_receives(box, new))
+    names = snapshots_of(box, old, new)
+    yield Row("Their snapshots that exist", "2 of 2", existing(box, names))
     succeeded(stack.delete())
-    for _ in box.aws.patiently(60):  # The listing lags.
-        if not (left := box.snapshots(stack)):
-            break
-    yield Row("Snapshots left after the stack is deleted", "0", str(len(left)))
+    yield Row("Those left after the stack is deleted", "0 of 2", existing(box, names, patience=LISTING_SECONDS))
 
 
 def denied_role(box):
     stack, secret = box.stack("denied"), box.parameter("denied")
     succeeded(stack.deploy(pinned(box, stack, secret)))
 
-    outcome = stack.deploy(pinned(box, stack, secret, rights=[]))
+    refused = refusal_naming(stack.deploy(pinned(box, stack, secret, rights=[])), "ssm:GetParameters")
 
-    yield Row("A deploy that takes the role's right away", "UPDATE_ROLLBACK_COMPLETE", outcome.status)
-    yield Row("Its message", "names ssm:GetParameters", _names(outcome.failure, "ssm:GetParameters"))
+    yield Row("A deploy that takes the role's right away", "rolled back, saying `ssm:GetParameters`", refused)
 
 
 def customer_key(box):
     without, secret = box.stack("no-key"), box.parameter("key", KeyId=box.base["Key"])
-    refused = without.deploy(pinned(box, without, secret))
-    yield Row("A customer key that the role can't use", "names kms:Decrypt", _names(refused.failure, "kms:Decrypt"))
+    refused = refusal_naming(without.deploy(pinned(box, without, secret)), "kms:Decrypt")
+    yield Row("A customer managed key that the role can't use", "rolled back, saying `kms:Decrypt`", refused)
 
     stack = box.stack("key")
-    outputs = succeeded(stack.deploy(pinned(box, stack, secret, [box.read, allow("kms:Decrypt", box.base["Key"])])))
-    yield Row("With kms:Decrypt, the task gets", "version 1", task_receives(box, outputs["Revision"]))
-
-
-def isolation(box):
-    stack = box.stack("isolation")
-    revision = succeeded(stack.deploy(pinned(box, stack, box.parameter("isolation"))))["Revision"]
-    (snapshot,) = ecs.describe(box.aws, revision).snapshots
-    rights = allow(["ssm:GetParameters", "kms:Decrypt"], [box.parameter_arn(snapshot), box.provider["SnapshotKeyArn"]])
-    other = templates.template({"Role": templates.role(templates.ACCOUNT, rights)}, Role=templates.arn("Role"))
-
-    role = succeeded(box.stack("outsider").deploy(other))["Role"]
-
-    yield Row("Another role, with rights to a snapshot and its key", "refused", role_reads(box, role, snapshot))
+    written = pinned(box, stack, secret, [box.read, allow("kms:Decrypt", box.base["Key"])])
+    yield Row("With kms:Decrypt, the task gets", "key:1", deployed_task_receives(box, lambda: stack.deploy(written)))
 
 
 def rollback(box):
-    stack, cluster = box.stack("rollback"), box.base["Cluster"]
+    stack = box.stack("rollback")
 
     def rotated():
-        return with_service(box, pinned(box, stack, box.parameter("rollback")))
-
-    def service_receives():
-        return task_receives(box, next(ecs.services(box.aws, cluster, ["live"])).revision)
+        return with_service(box, stack, pinned(box, stack, box.parameter("rollback")))
 
     succeeded(stack.deploy(rotated()))
     before = succeeded(stack.deploy(rotated()))["Revision"]
     outcome = stack.deploy(with_failing_resource(rotated(), after="Service"))
     after = cloudformation.physical_id(box.aws, stack.id, "TaskPinned")
     yield Row("An update in which a later resource fails", "UPDATE_ROLLBACK_COMPLETE", outcome.status)
-    yield Row("The stack then names", "the same revision", "the same revision" if after == before else after)
-    yield Row("The service's revision gets", "version 2", service_receives())
+    abandoned = ecs.describe(box.aws, f"{stack.name}:3")
+    yield Row(
+        "The revision that it registered is", "INACTIVE", abandoned.definition["status"] if abandoned else "absent"
+    )
+    yield Row("The stack then names", "the same revision", "the same revision" if after == before else str(after))
+    yield Row("The service's revision gets", "rollback:2", service_receives(box, stack))
     yield Row("Events of that create, update and failed update", None, events_sent(box, stack, until="Delete"))
 
-    command = ["rollback", "--cluster", cluster, "--service", "live", "--region", box.home.region, "--yes"]
-    if (result := CliRunner().invoke(app, command, catch_exceptions=False)).exit_code:
-        raise Unexpected(result.output)
-    yield Row("After `pinned-secrets rollback`, it gets", "version 1", service_receives())
+    box.command("rollback", "--cluster", box.base["Cluster"], "--service", stack.name, "--yes")
+    yield Row("After `pinned-secrets rollback`, it gets", "rollback:1", service_receives(box, stack))
 
 
 def adoption(box):
     stack, name = box.stack("adoption"), box.parameter("adoption").partition(":")[0]
-    adopted = {**pinned(box, stack, name), "Metadata": {"PinnedSecrets": {"PinAll": True}}}
+    adopted = pinning_all(box, stack, name)
     native = succeeded(stack.deploy({key: adopted[key] for key in ("Resources", "Outputs")}))["Revision"]
 
     revision = succeeded(stack.deploy(adopted))["Revision"]
     box.parameter("adoption")
 
-    yield Row("After adoption with PinAll and a rotation, a task gets", "version 1", task_receives(box, revision))
+    yield Row("After adoption with PinAll and a rotation, a task gets", "adoption:1", task_receives(box, revision))
     yield Row("The native revision is", "INACTIVE", ecs.describe(box.aws, native).definition["status"])
 
 
-def _names(message, action):
-    return f"names {action}" if action in message else message or "no failure"
-
-
-CHECKS = (rotation, denied_role, customer_key, isolation, rollback, adoption)
+CHECKS = (essentials, rotation, denied_role, customer_key, rollback, adoption)

@@ -1,6 +1,7 @@
 """What the live suite deploys. No role in it may read anything but the suite's own parameters."""
 
 from pinned_secrets.documents import policy_of
+from pinned_secrets.names import NAMESPACE_TAG
 
 IMAGE = "busybox:1.36.1"
 PRINT_HASH = 'printf %s "$SECRET" | sha256sum'
@@ -30,10 +31,24 @@ ACCOUNT = {"AWS": {"Fn::Sub": "arn:${AWS::Partition}:iam::${AWS::AccountId}:root
 TASKS, LAMBDA = {"Service": "ecs-tasks.amazonaws.com"}, {"Service": "lambda.amazonaws.com"}
 
 
+def trusting(principal):
+    return {"Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole"}
+
+
+def namespace(value):
+    """A role's tags. The key's policy goes by this one."""
+    return [{"Key": NAMESPACE_TAG, "Value": value}]
+
+
 def role(principal, *statements, **more):
-    trust = policy_of({"Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole"})
+    trust = policy_of(trusting(principal))
     rights = [{"PolicyName": "live", "PolicyDocument": policy_of(*statements)}]
     return resource("IAM::Role", AssumeRolePolicyDocument=trust, Policies=rights, **more)
+
+
+def roles(**resources):
+    """A template that gives each one's ARN as an output."""
+    return template(resources, **{name: arn(name) for name in resources})
 
 
 def function(code, role_id, **more):
@@ -89,11 +104,11 @@ def task(box, family, rights, **container):
     return template(resources, Revision=ref("Task"), Role=arn("Role"))
 
 
-def with_service(box, written):
-    """It starts no task of its own."""
+def with_service(box, stack, written):
+    """It has the stack's name, and starts no task of its own."""
     service = resource(
         "ECS::Service",
-        ServiceName="live",
+        ServiceName=stack.name,
         Cluster=box.base["Cluster"],
         TaskDefinition=ref("Task"),
         LaunchType="FARGATE",
@@ -107,3 +122,18 @@ def pinned(box, stack, value_from, rights=None):
     """In the form that works whenever CloudFormation looks for secure references."""
     secrets = [{"Name": "SECRET", "ValueFrom": value_from}]
     return {"Transform": box.macro, **task(box, stack.name, [box.read] if rights is None else rights, Secrets=secrets)}
+
+
+def pinning_all(box, stack, value_from, rights=None):
+    """For a `ValueFrom` that names no version."""
+    return {**pinned(box, stack, value_from, rights), "Metadata": {"PinnedSecrets": {"PinAll": True}}}
+
+
+def referring(box, stack, value):
+    """`value` is text with dynamic references in it."""
+    variables = [{"Name": "SECRET", "Value": value}]
+    return {"Transform": box.macro, **task(box, stack.name, [box.read], Environment=variables)}
+
+
+def secure(name):
+    return f"{{{{resolve:ssm-secure:{name}}}}}"

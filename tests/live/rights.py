@@ -1,0 +1,74 @@
+"""How IAM decides. Each refusal stands beside an allowed call, so that a broken role can't pass for a safe one."""
+
+from functools import partial
+
+from pinned_secrets.aws import ssm
+from pinned_secrets.documents import policy_of
+from pinned_secrets.names import REVOCATION_ROOT, SNAPSHOT_ROOT
+from tests.live import templates
+from tests.live.observe import Row, role_reads, role_tries
+from tests.live.stacks import succeeded
+from tests.live.templates import ACCOUNT, allow, arn, ref, resource, role, template
+
+
+def provider_role(box):
+    provider, source = box.provider["ProviderRoleArn"], box.parameter("private")
+    marker, absent = box.marker(source), box.marker(f"{box.path('private')}:2")
+    ssm.put_plain(box.aws, marker, "revoked", box.name)
+
+    def asks_for(name):
+        return role_tries(box, provider, lambda aws: ssm.times_by_name(aws, [name]), patience=0)
+
+    yield Row(
+        "The provider's role reads a revocation marker", "allowed", role_reads(box, provider, marker, decrypt=False)
+    )
+    yield Row("It asks for a marker that doesn't exist", "allowed", asks_for(absent))
+    yield Row("It asks for a source, undecrypted", "refused by IAM", asks_for(box.path("private")))
+    yield Row("It asks for a snapshot, undecrypted", "refused by IAM", asks_for(f"{SNAPSHOT_ROOT}{box.name}/none"))
+    by_path = role_tries(
+        box, provider, lambda aws: aws.call("ssm:GetParametersByPath", Path=REVOCATION_ROOT), patience=0
+    )
+    yield Row("It reads the markers by path", "refused by IAM", by_path)
+
+
+def writer_role(box):
+    """Its policy names WritableNames as `arn:*:ssm:*:*:parameter/...`."""
+
+    def writes(suffix, **patience):
+        write = partial(ssm.put_plain, name=box.path(suffix), text="plain", description=box.name)
+        return role_tries(box, box.provider["SecureStringRoleArn"], write, **patience)
+
+    yield Row("The role for declared secrets writes inside WritableNames", "allowed", writes("declared/inside"))
+    yield Row("It writes outside them", "refused by IAM", writes("outside", patience=0))
+
+
+def version_stage(box):
+    secret = box.secret("staged")
+    version = box.secret_version(secret, "staged:1")
+    only_current = {"Condition": {"StringEquals": {"secretsmanager:VersionStage": "AWSCURRENT"}}}
+    written = templates.roles(Role=role(ACCOUNT, allow("secretsmanager:GetSecretValue", secret) | only_current))
+    reader = succeeded(box.stack("staged").deploy(written))["Role"]
+
+    def reads(**selector):
+        return role_tries(
+            box, reader, lambda aws: aws.call("secretsmanager:GetSecretValue", SecretId=secret, **selector)
+        )
+
+    yield Row("A role that is limited to AWSCURRENT asks by stage", "allowed", reads(VersionStage="AWSCURRENT"))
+    yield Row("It asks for the same version by id", "refused by IAM", reads(VersionId=version))
+
+
+def boundary(box):
+    managed, granted = box.parameter("managed"), box.parameter("granted", KeyId=box.base["Key"])
+    resources = {
+        "Boundary": resource("IAM::ManagedPolicy", PolicyDocument=policy_of(box.read)),
+        "Role": role(ACCOUNT, box.read, PermissionsBoundary=ref("Boundary")),
+    }
+    bounded = succeeded(box.stack("boundary").deploy(template(resources, Role=arn("Role"))))["Role"]
+
+    yield Row("A boundary silent on KMS, and the key aws/ssm", "allowed", role_reads(box, bounded, managed))
+    box.aws.call("kms:CreateGrant", KeyId=box.base["Key"], GranteePrincipal=bounded, Operations=["Decrypt"])
+    yield Row("That boundary, and a grant on a customer managed key", None, role_reads(box, bounded, granted))
+
+
+CHECKS = (provider_role, writer_role, version_stage, boundary)
