@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 
 from pinned_secrets.aws import ecs, ssm
+from pinned_secrets.documents import policy_of
 from pinned_secrets_tools._provider import archives
 from pinned_secrets_tools.demo.stacks import Stack
 from tests.live import suite
@@ -17,6 +18,7 @@ from tests.live.emulated import StandIns
 from tests.live.sandbox import Sandbox
 from tests.support import ROOT
 from tests.support.account import FakeClock
+from tests.support.docs import page
 from tests.support.iam.evaluator import needs_evaluator
 from tests.support.iam.guard import refusal
 
@@ -91,14 +93,6 @@ def editing_templates(stand_ins, edit):
     stand_ins.before["CreateChangeSet"] = hook
 
 
-def editing_who_decrypts(stand_ins, edit):
-    def in_the_key(template):
-        if key := template["Resources"].get("SnapshotKey"):
-            edit(key["Properties"]["KeyPolicy"]["Statement"][-1]["Condition"])
-
-    editing_templates(stand_ins, in_the_key)
-
-
 @needs_evaluator
 def test_every_check_runs(box, capsys):
     code = suite.run(box, ACCOUNT, suite.CHECKS)
@@ -122,14 +116,26 @@ def test_the_quick_form_passes(box, capsys):
 
 @needs_evaluator
 def test_a_key_that_admits_every_namespace(stand_ins, differing):
-    editing_who_decrypts(stand_ins, lambda condition: condition.pop("StringLike"))
+    def edit(template):
+        if key := template["Resources"].get("SnapshotKey"):
+            del key["Properties"]["KeyPolicy"]["Statement"][-1]["Condition"]["StringLike"]
+
+    editing_templates(stand_ins, edit)
 
     assert differing(*suite.QUICK) == {"That role decrypts it": "allowed"}
 
 
 @needs_evaluator
-def test_a_key_that_admits_nobody(stand_ins, differing):
-    editing_who_decrypts(stand_ins, lambda condition: condition["StringEquals"].update({"kms:ViaService": "none"}))
+def test_a_key_that_admits_nobody(aws, box, stand_ins, differing):
+    """The policy changes after the deploy, whose own analysis would have refused it."""
+
+    def close_the_key(_):
+        policy = policy_of({"Effect": "Allow", "Principal": {"AWS": "*"}, "Action": "kms:List*", "Resource": "*"})
+        aws.call(
+            "kms:PutKeyPolicy", KeyId=box.provider["SnapshotKeyArn"], PolicyName="default", Policy=json.dumps(policy)
+        )
+
+    stand_ins.before["RunTask"] = close_the_key
 
     assert differing(*suite.QUICK) == {
         "After a rotation, its task gets": "no start",
@@ -252,3 +258,7 @@ def test_it_runs_only_in_the_account_that_was_named(box, given, expected):
 
     assert (result.returncode, result.stdout) == (2, "")
     assert expected in result.stderr
+
+
+def test_the_manual_has_each_check():
+    assert [name for name in suite.CHECKS if f"`{name}`" not in page("testing")] == []

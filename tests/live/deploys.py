@@ -11,6 +11,7 @@ from tests.live.observe import (
     Row,
     assumed,
     deployed_task_receives,
+    ending,
     events_sent,
     role_tries,
     service_receives,
@@ -94,7 +95,7 @@ def express(box):
     yield Row("The mode that the stack reports", "EXPRESS", described.get("DeploymentConfig", {}).get("Mode", "none"))
     yield Row("After an Express update with rollback on, the service gets", "express:2", service_receives(box, stack))
     outcome = deploy(DisableRollback=True)
-    observed = f"{outcome.status}: {outcome.failure} The service gets {service_receives(box, stack)}"
+    observed = f"The service gets {service_receives(box, stack)}, after {ending(outcome)}"
     yield Row("An Express update to version 3 with rollback off", None, observed)
 
 
@@ -104,7 +105,7 @@ def disabled_rollback(box):
     failing = with_failing_resource(pinned(box, stack, box.parameter("no-rollback")), after="Task")
 
     outcome = stack.update_directly(TemplateBody=json.dumps(failing), DisableRollback=True)
-    yield Row("A new revision and a failure, with rollback disabled", None, f"{outcome.status}: {outcome.failure}")
+    yield Row("A new revision and a failure, with rollback disabled", None, ending(outcome))
     if outcome.status == "UPDATE_FAILED":
         box.aws.call("cloudformation:RollbackStack", StackName=stack.id)
         outcome = stack.settled()

@@ -128,10 +128,14 @@ def existing(box, names, *, patience=0):
     return f"{len(found)} of {len(names)}"
 
 
+def ending(outcome):
+    return ": ".join(filter(None, (outcome.status, outcome.failure)))
+
+
 def refusal_naming(outcome, words):
     if "ROLLBACK_COMPLETE" in outcome.status and words in outcome.failure:
         return f"rolled back, saying `{words}`"
-    return f"{outcome.status}: {outcome.failure}"
+    return ending(outcome)
 
 
 def events_sent(box, stack, *, until=None):

@@ -7,6 +7,7 @@ from tests.live import templates
 from tests.live.observe import (
     Row,
     deployed_task_receives,
+    ending,
     events_sent,
     existing,
     refusal_naming,
@@ -25,8 +26,7 @@ def essentials(box):
     stack, first = box.stack("essentials"), box.parameter("essentials")
     written = _with_neighbours(box, templates.referring(box, stack, templates.secure(first)))
     outcome = stack.deploy(written)
-    observed = ": ".join(filter(None, (outcome.status, outcome.failure)))
-    yield Row("A change set with `ssm-secure` in Environment", "CREATE_COMPLETE", observed)
+    yield Row("A change set with `ssm-secure` in Environment", "CREATE_COMPLETE", ending(outcome))
     if outcome.status != "CREATE_COMPLETE":  # The other form can still answer the other questions.
         stack = box.stack("value-from")
         outcome = stack.deploy(_with_neighbours(box, pinned(box, stack, first)))
