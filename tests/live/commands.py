@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from pinned_secrets.aws import _installation
+from pinned_secrets.aws import cloudformation
 from pinned_secrets.aws._bucket import Bucket
 from pinned_secrets.aws._change_sets import UNDER_REVIEW
 from pinned_secrets.names import MACRO, PROVIDER_STACK
@@ -103,9 +103,9 @@ def _uninstall(box):
     if not found or not (found.status == UNDER_REVIEW or box.name in found.parameters.get("AllowedSources", "")):
         return
     stack.at_rest()
-    keys = _installation.physical_ids(box.aws, stack.id, "AWS::KMS::Key").values()
+    key = cloudformation.physical_id(box.aws, stack.id, "SnapshotKey")
     stack.remove()
-    for key in keys:
+    if key:
         for alias in box.aws.call("kms:ListAliases", KeyId=key)["Aliases"]:
             box.aws.call("kms:DeleteAlias", AliasName=alias["AliasName"])
         if box.aws.call("kms:DescribeKey", KeyId=key)["KeyMetadata"]["KeyState"] != "PendingDeletion":
