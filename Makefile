@@ -24,7 +24,7 @@ lint: .venv/dev/ready
 bench: .venv/dev/ready $(LAMBDA_TOOLS)
 	$(DEV)/python -m benchmarks $(ARGS)
 
-live-test: .venv/dev/ready $(LAMBDA_TOOLS)
+live-test: .venv/dev/ready
 	$(DEV)/python -m tests.live --account "$(ACCOUNT)" $(ARGS)
 
 COMPILE := $(DEV)/uv pip compile --quiet --universal --no-header --no-annotate --python-version
