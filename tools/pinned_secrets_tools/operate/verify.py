@@ -54,9 +54,6 @@ class Result:
     """Whether it is about a version that was revoked, or may have been. Nothing overrides that."""
 
 
-Outcomes = Iterator[tuple[Level, str]]
-
-
 def verify(inventory: Inventory, revision: Revision) -> list[Result]:
     results = [] if revision.active else [Result(revision.name, Level.BROKEN, _NOT_ACTIVE)]
     if message := too_new(revision):
