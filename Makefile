@@ -8,12 +8,14 @@ LAMBDA_TOOLS := $(if $(PYTHON313),.venv/sam/ready .venv/runtime/ready)
 # The tests' IAM evaluator needs Node. Without it, they run unenforced and say so.
 EVALUATOR := $(if $(shell command -v npm),.venv/iam/ready)
 
-.PHONY: demo test lint bench live-test lock
+.PHONY: demo setup test lint bench live-test lock
 
 demo: .venv/demo/ready
 	@.venv/demo/bin/pinned-secrets demo
 
-test: .venv/dev/ready .venv/demo/ready .venv/aws/ready $(LAMBDA_TOOLS) $(EVALUATOR)
+setup: .venv/dev/ready .venv/demo/ready .venv/aws/ready $(LAMBDA_TOOLS) $(EVALUATOR)
+
+test: setup
 	$(DEV)/pytest -n auto --dist loadfile $(ARGS)
 
 lint: .venv/dev/ready

@@ -7,12 +7,12 @@ export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 1
 .PHONY: cdk lint-cdk lint-terraform
 
 ifneq ($(shell command -v npm),)
-test: .venv/cdk/ready .venv/cdk-typescript/ready
+setup: .venv/cdk/ready .venv/cdk-typescript/ready
 lint: lint-cdk
 endif
 
 ifneq ($(shell command -v micromamba),)
-test: .venv/terraform/ready
+setup: .venv/terraform/ready
 lint: lint-terraform
 endif
 

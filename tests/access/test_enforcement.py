@@ -58,7 +58,7 @@ def test_a_stacks_life_needs_no_right_that_it_lacks(account, stack):
 
 @pytest.mark.parametrize("action", ["ssm:GetParameters", "secretsmanager:GetSecretValue", "kms:Decrypt"])
 def test_a_deploy_fails_without_a_right_in_the_session_policy(account, stack, monkeypatch, action):
-    monkeypatch.setattr(sts, "_READS_ONLY", without(action, sts._READS_ONLY))
+    monkeypatch.setattr(sts, "_READS", [each for each in sts._READS if each != action])
 
     stack.refused(task({"DB": "/shop/db:1", "LOGIN": account.secret("login", "x")}))
 
