@@ -422,10 +422,10 @@ def test_a_declared_secret_that_was_rolled_back_stays(aws, cli, shop):
 
 
 def test_a_moved_tag_needs_the_flag(aws, cli, shop):
-    uri, first = _push_image(aws, shop.name)
+    uri, first = _push_image(aws, shop.name, "old code")
     shop.template = _with_pinned_image(shop.template, uri)
     shop.deploy().rotate()
-    _, second = _push_image(aws, shop.name)
+    _, second = _push_image(aws, shop.name, "new code")
 
     assert f"{shop.name}:prod@{first[:19]}" in cli("status", "--stack", shop.name).stdout
     assert "--images" in shop.refused(cli)

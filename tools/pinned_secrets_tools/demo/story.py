@@ -1,9 +1,9 @@
 """The demo."""
 
 import copy
+import hashlib
 import importlib.util
 import json
-import secrets
 import signal
 import sys
 from typing import Any
@@ -48,7 +48,7 @@ class _Story:
         _expect(install_provider(self._aws), "CREATE_COMPLETE")
         self._put(_API_KEY, "key-one")
         self._put(_PASSWORD, "spring")
-        image, _ = _push_image(self._aws, "web")
+        image, _ = _push_image(self._aws, "web", "old code")
         template = _with_pinned_image(template_file.read(PROJECT / "examples/fargate-service.yaml").template, image)
         for stack in (self._shop, self._admin):
             self._deploy(stack, template, "CREATE_COMPLETE")
@@ -62,7 +62,7 @@ class _Story:
 
         _heading("3. Rotate again and move the image's tag, in a deploy where a later resource fails")
         self._put(_PASSWORD, "autumn")
-        _push_image(self._aws, "web")
+        _push_image(self._aws, "web", "new code")
         self._deploy(self._shop, with_failing_resource(template, after="Service"), "UPDATE_ROLLBACK_COMPLETE")
 
         _heading("4. Deploy a role that has lost its right to the password")
@@ -99,14 +99,14 @@ class _Story:
             raise UsageError(f"the demo's {arguments[0]} failed.")
 
 
-def _push_image(aws: Aws, repository: str) -> tuple[str, str]:
+def _push_image(aws: Aws, repository: str, content: str) -> tuple[str, str]:
     """Points the tag `prod` at a new image. Returns the tagged name, and the digest."""
     if not any(each["repositoryName"] == repository for each in aws.pages("ecr:DescribeRepositories", "repositories")):
         aws.call("ecr:CreateRepository", repositoryName=repository)
     manifest = {
         "schemaVersion": 2,
         "mediaType": "application/vnd.oci.image.manifest.v1+json",
-        "layers": [{"digest": f"sha256:{secrets.token_hex()}"}],
+        "layers": [{"digest": f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"}],
     }
     reply = aws.call("ecr:PutImage", repositoryName=repository, imageTag="prod", imageManifest=json.dumps(manifest))
     registry = f"{reply['image']['registryId']}.dkr.ecr.{aws.region}.amazonaws.com"
