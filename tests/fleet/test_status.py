@@ -107,6 +107,14 @@ def test_what_can_become_of_a_source(account, stack, event, expected):
     assert account.cli("status", "--secret", "/shop/db", "--fail-on-stale").exit_code == 1
 
 
+def test_a_recreated_parameter_explains_its_equal_numbers(account, stack):
+    stack.deploy(FOLLOWING)
+    account.recreate("/shop/db", "new")
+    serve(account, described(stack))
+
+    assert "/shop/db 1 → 1 of the recreated parameter (behind)" in account.cli("status").stdout
+
+
 def test_a_revoked_part_is_found_though_its_snapshot_is_gone(account, stack):
     account.put("/shop/user", "me")
     stack.deploy(task({"URL": {"Parts": [{"ValueFrom": "/shop/user:1"}, {"Text": ":"}, current("/shop/db")]}}))

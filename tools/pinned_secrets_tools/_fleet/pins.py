@@ -88,7 +88,9 @@ class Pin:
 
     def __str__(self) -> str:
         pinned, current = self.pinned[:_SHOWN_DIGITS], self.current[:_SHOWN_DIGITS]
-        moved = current and (self.current != self.pinned or self.condition is Condition.BEHIND)
+        if self.current == self.pinned and self.condition is Condition.BEHIND:
+            return f"{self.name} {pinned} → {current} of the recreated parameter"
+        moved = current and self.current != self.pinned
         return f"{self.name} {pinned}".rstrip() + (f" → {current}" if moved else "")
 
 
