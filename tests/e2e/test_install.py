@@ -298,6 +298,7 @@ def test_a_stack_sets_provider_is_found_and_left_to_it(operator, tmp_path):
     assert cloudformation.stack(operator.aws, name).outputs["Version"] == VERSION
     assert (examined.exit_code, refused.exit_code, operator.writes) == (0, 1, [])
     assert f"Stack {name} holds the provider" in refused.stderr
+    assert "WritableNames is empty" in operator.run("encrypt", "/shop/key").stderr
 
 
 def test_package_replaces_only_its_own_template(aws, tmp_path):

@@ -10,10 +10,10 @@ import typer
 from pinned_secrets._secure_string import ciphertext, rules
 from pinned_secrets._secure_string.values import MAX_BYTES, storable
 from pinned_secrets.aws import _kms_crypto as kms
-from pinned_secrets.aws import cloudformation
 from pinned_secrets.names import PROVIDER_STACK
 from pinned_secrets.problems import Invalid
 from pinned_secrets.reference import Parameter
+from pinned_secrets_tools._provider import installed
 from pinned_secrets_tools.cli.options import Json, Profile, Region, connect
 from pinned_secrets_tools.cli.output import print_json
 from pinned_secrets_tools.errors import UsageError
@@ -33,11 +33,11 @@ def encrypt(
             "Give only the name and the options that --help lists, and then type the value or pipe it in."
         )
     account = connect(context, profile, region)
-    provider = cloudformation.stack(account.aws, PROVIDER_STACK)
+    provider = installed.find(account.aws)
     if not provider:
         raise UsageError(f"{account.home.region} has no {PROVIDER_STACK} stack. Install it, with WritableNames set.")
-    key_arn = provider.outputs.get("EncryptionKeyArn", "")
-    writable_names = provider.parameters.get("WritableNames", "").replace(",", " ").split() if key_arn else []
+    key_arn = provider.stack.outputs.get("EncryptionKeyArn", "")
+    writable_names = provider.stack.parameters.get("WritableNames", "").replace(",", " ").split() if key_arn else []
     if mistake := rules.name_mistake(name, account.home, writable_names):
         raise UsageError(mistake)
 
