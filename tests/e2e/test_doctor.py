@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from pinned_secrets.aws import _change_sets, _installation, kms
+from pinned_secrets.aws import _change_sets, cloudformation, kms
 from pinned_secrets.onboarding import grant_statement, namespace_arn
 from pinned_secrets.reference import Location
 from pinned_secrets_tools import preview
@@ -60,7 +60,7 @@ def follow(operator, told):
 
 
 def uninstall(aws):
-    _change_sets.delete_stack(aws, _installation.stack_id(aws, "pinned-secrets"))
+    _change_sets.delete_stack(aws, cloudformation.stack(aws, "pinned-secrets").id)
 
 
 def test_a_sound_provider_passes_and_a_region_without_one_fails(operator):
@@ -134,7 +134,7 @@ def test_a_damaged_function_fails(operator, damage, expected):
 
 def test_a_disabled_key_fails_whether_it_is_the_current_one_or_a_snapshots(aws, operator):
     earlier = aws.call("kms:CreateKey")["KeyMetadata"]["Arn"]
-    name = f"/ecs-pin/shop/{_installation.stack_id(aws, 'pinned-secrets').rpartition('/')[2]}/Task/db.v1.abc"
+    name = f"/ecs-pin/shop/{cloudformation.stack(aws, 'pinned-secrets').id.rpartition('/')[2]}/Task/db.v1.abc"
     current = operator.stack.outputs["SnapshotKeyArn"]
     aws.call("kms:PutKeyPolicy", KeyId=earlier, PolicyName="default", Policy=json.dumps(kms.policy(aws, current)))
     aws.call("ssm:PutParameter", Name=name, Value="one", Type="SecureString", KeyId=earlier)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from pinned_secrets.aws import _change_sets, _installation
+from pinned_secrets.aws import _change_sets
 from pinned_secrets.aws._bucket import Bucket
 from pinned_secrets.aws._change_sets import Change, ChangeSet
 from pinned_secrets.aws.errors import AwsError
@@ -63,7 +63,7 @@ class Installer:
         present = found if found and not found.empty else None
         if refusal := self._refusal(present, home):
             result = Result(State.REFUSED, refusal)
-        elif found and found.stack.status == "ROLLBACK_COMPLETE" and not self._cleared(aws, home):
+        elif found and found.stack.status == "ROLLBACK_COMPLETE" and not self._cleared(aws, home, found):
             result = Result(State.NOT_CONFIRMED, "The failed stack was left as it is.")
         else:
             result = self._deploy(Bucket(aws, home), present)
@@ -83,11 +83,11 @@ class Installer:
             return f"The stack has {present.version}, and {self.version} would be a downgrade. Upgrade this command."
         return None
 
-    def _cleared(self, aws: Aws, home: Location) -> bool:
+    def _cleared(self, aws: Aws, home: Location, failed: Installed) -> bool:
         """CloudFormation can do nothing but delete a stack whose creation it has undone."""
         plan = f"{home.region}: an earlier install failed. Delete the empty stack {PROVIDER_STACK} that it left."
         if agreed := self.agrees(plan):
-            _change_sets.delete_stack(aws, _installation.stack_id(aws, PROVIDER_STACK))
+            _change_sets.delete_stack(aws, failed.stack.id)
         return agreed
 
     def _deploy(self, bucket: Bucket, present: Installed | None) -> Result:

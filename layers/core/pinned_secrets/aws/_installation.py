@@ -8,10 +8,6 @@ from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 
 
-def stack_id(aws: Aws, name: str) -> str:
-    return _clients.cloudformation(aws).describe_stacks(StackName=name)["Stacks"][0]["StackId"]
-
-
 def live_stack_ids(aws: Aws) -> list[str]:
     found = (each for page in pages(_clients.cloudformation(aws).list_stacks) for each in page["StackSummaries"])
     return [each["StackId"] for each in found if each["StackStatus"] != "DELETE_COMPLETE"]

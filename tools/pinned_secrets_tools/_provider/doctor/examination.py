@@ -48,8 +48,11 @@ class Examination:
 
     def made(self, resource_type: str) -> list[tuple[str, str]]:
         """The logical and physical ids of the stack's resources of that type."""
-        resources = _deployed.resources(self.aws, self.installed.name)
-        return sorted((name, each.physical_id) for name, each in resources.items() if each.type == resource_type)
+        return sorted((name, each.physical_id) for name, each in self._resources.items() if each.type == resource_type)
+
+    @cached_property
+    def _resources(self) -> dict[str, _deployed.Resource]:
+        return _deployed.resources(self.aws, self.installed.name)
 
     @cached_property
     def parameters(self) -> list[dict[str, Any]]:
