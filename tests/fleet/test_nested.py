@@ -11,7 +11,7 @@ from tests.support.account import HOME
 from tests.support.fleet import CloudFormation, Described, described
 from tests.support.stack import current, task
 
-ROOT_ID = HOME.arn("cloudformation", "stack/root/id")
+ROOT_ID = HOME.arn("cloudformation", "stack/parent/id")
 OF_ROOT, OF_CHILD = (HOME.arn("cloudformation", f"changeSet/{name}/id") for name in ("root", "child"))
 
 
@@ -66,7 +66,7 @@ def tree(account, stack):
 def test_it_goes_through_the_root(account, tree):
     result = account.cli("refresh", "shop", "--yes")
 
-    assert (result.exit_code, "root: refreshed" in result.stdout) == (0, True)
+    assert (result.exit_code, "parent: refreshed" in result.stdout) == (0, True)
     assert account.receives(tree.stack.revision) == {"DB": "two"}
 
 
