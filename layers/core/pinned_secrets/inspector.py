@@ -165,14 +165,7 @@ class Inspector:
 
     def _secret_target(self, source: Secret, role: Role) -> Target | None:
         name = "the secret's resource policy"
-        call = Target(
-            arn=source.arn,
-            label=str(source),
-            key=Key("its key"),
-            version_id=source.version,
-            version_stage=source.stage,
-            asks_for_id=bool(source.version),
-        )
+        call = _call_for(source)
         try:
             found = self.secret(source)
         except AwsError:
@@ -223,6 +216,18 @@ class Inspector:
             except Exception as error:
                 mine.set_exception(error)
         return result.result()
+
+
+def _call_for(secret: Secret) -> Target:
+    """All that the agent's call tells, before any metadata."""
+    return Target(
+        arn=secret.arn,
+        label=str(secret),
+        key=Key("its key"),
+        version_id=secret.version,
+        version_stage=secret.stage,
+        asks_for_id=bool(secret.version),
+    )
 
 
 def _key_arn(name: str, home: Location) -> str:

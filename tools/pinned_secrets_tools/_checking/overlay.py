@@ -12,7 +12,7 @@ from pinned_secrets.aws import secretsmanager, ssm
 from pinned_secrets.aws.errors import AwsError
 from pinned_secrets.aws.session import Aws
 from pinned_secrets.documents import listed, policy_of
-from pinned_secrets.inspector import Inspector
+from pinned_secrets.inspector import Inspector, _call_for
 from pinned_secrets.macro.branches import section
 from pinned_secrets.macro.scope import Scope
 from pinned_secrets.names import SNAPSHOT_ROOT
@@ -180,14 +180,8 @@ class Overlay(Inspector):
         if isinstance(source, Parameter):
             target, creator = super().target(source, role), self.creator(source)
             return replace(target, tags=self._tags(creator, target.tags)) if target and creator else target
-        call = Target(
-            arn=source.arn,
-            label=str(replace(source, version="") if source.version == self._new_version else source),
-            key=Key("its key"),
-            version_id=source.version,
-            version_stage=source.stage,
-            asks_for_id=bool(source.version),
-        )
+        named = replace(source, version="") if source.version == self._new_version else source
+        call = replace(_call_for(source), label=str(named))
         if self.is_unnamed(source):
             return replace(call, policy=Policy(_RESOURCE_POLICY, None), exact=False)
         if self.is_new(source) and (found := self.secret(source)):

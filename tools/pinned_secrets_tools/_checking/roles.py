@@ -8,10 +8,9 @@ from pinned_secrets.access import Policy, Role
 from pinned_secrets.documents import listed
 from pinned_secrets.inspector import Inspector
 from pinned_secrets.macro.branches import Place, leaves, section
+from pinned_secrets.macro.roles import _ATTACHED_BY
 from pinned_secrets_tools._checking import policies
 from pinned_secrets_tools._checking.values import MANAGED_POLICY, ROLE, SNIPPET, Values
-
-_ATTACHED_BY = {"AWS::IAM::Policy": "Roles", MANAGED_POLICY: "Roles", "AWS::IAM::RolePolicy": "RoleName"}
 
 
 class _Attachment(NamedTuple):

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pinned_secrets._images import url_suffix
+from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE
 from pinned_secrets.aws import ssm
+from pinned_secrets.macro._existence import exists
 from pinned_secrets.macro.branches import NO_VALUE, as_if, call, fork, section
 from pinned_secrets.macro.scope import Scope, as_sub, literal, sub_parts
 from pinned_secrets.reference import Location, rooted
@@ -16,7 +18,7 @@ from pinned_secrets_tools._checking.stand_ins import Origin, StandIns
 ROLE, KEY, ALIAS = "AWS::IAM::Role", "AWS::KMS::Key", "AWS::KMS::Alias"
 MANAGED_POLICY, SECRET = "AWS::IAM::ManagedPolicy", "AWS::SecretsManager::Secret"
 PLAIN_PARAMETER = "AWS::SSM::Parameter"
-PARAMETERS = (PLAIN_PARAMETER, "PinnedSecrets::SecureString", "Custom::PinnedSecureString")
+PARAMETERS = (PLAIN_PARAMETER, DECLARED_TYPE, CUSTOM_TYPE)
 DATABASES = ("AWS::RDS::DBInstance", "AWS::RDS::DBCluster")
 DATABASE_SECRET = "MasterUserSecret.SecretArn"
 ROTATION = "AWS::SecretsManager::RotationSchedule"
@@ -89,7 +91,6 @@ class Values:
         self._pseudo = {
             "AWS::StackId": self.stack.id,
             "AWS::StackName": self.stack.id.split("/")[1],
-            "AWS::URLSuffix": url_suffix(self.home.partition),
         }
 
     def of_type(self, *types: str) -> Iterator[str]:
@@ -101,8 +102,7 @@ class Values:
         )
 
     def exists(self, logical_id: str) -> bool | None:
-        condition = self.resources[logical_id].get("Condition")
-        return self.scope.condition(condition) if isinstance(condition, str) else True
+        return exists(self.resources[logical_id], self.scope)
 
     def properties(self, logical_id: str) -> dict[str, Any]:
         return section(self.resolved(self.resources[logical_id].get("Properties")))

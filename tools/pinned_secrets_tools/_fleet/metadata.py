@@ -12,8 +12,6 @@ from pinned_secrets.reference import Location, Parameter, Source
 from pinned_secrets.stored.snapshots import Origin
 from pinned_secrets_tools.operate._staleness import Standing, standings
 
-_NAMES_IN_ONE_SEARCH = 50
-
 
 class FleetInspector(Inspector):
     """AWS may page through all of a region's parameters for each search. If it does, one listing answers them all."""
@@ -24,7 +22,7 @@ class FleetInspector(Inspector):
 
     def snapshots(self, wanted: Collection[Parameter]) -> dict[str, ssm.Metadata]:
         """Those that exist, by ARN."""
-        searches = math.ceil(len(wanted) / _NAMES_IN_ONE_SEARCH)
+        searches = math.ceil(len(wanted) / ssm._NAMES_A_FILTER)
         try:
             return ssm.describe(self._aws.within(math.inf, searches + 1) if searches > 1 else self._aws, wanted)
         except OverBudget:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pinned_secrets.macro._existence import exists
 from pinned_secrets.macro.branches import Place, as_if, objects, section
 from pinned_secrets.macro.scope import Scope
 from pinned_secrets.macro.text import Choice, Text, flatten
@@ -62,7 +63,7 @@ class Processed:
     @property
     def definitions(self) -> list[str]:
         """Without those whose condition is false."""
-        return [name for name, resource in definitions_in(self.template).items() if self._exists(resource) is not False]
+        return [name for name, each in definitions_in(self.template).items() if exists(each, self.scope) is not False]
 
     def properties(self, logical_id: str) -> dict[str, Any]:
         return section(self.template, "Resources", logical_id, "Properties")
@@ -98,17 +99,13 @@ class Processed:
         if len(path) < 3 or path[0] != "Resources":
             return False
         node = self.template["Resources"][path[1]]
-        if not self._exists(node):
+        if not exists(node, self.scope):
             return False
         for key, following in zip(path[2:], (*path[3:], None), strict=True):
             if (choice := as_if(node)) and self.scope.condition(choice[0]) is not (following == 1):
                 return False
             node = node[key]
         return True
-
-    def _exists(self, resource: Any) -> bool | None:
-        condition = section(resource).get("Condition")
-        return self.scope.condition(condition) if isinstance(condition, str) else True
 
     def _taken(self, items: Any) -> list[dict[str, Any]]:
         return [item for item, place in objects(items, Place()) if self.scope.holds(place.guards) is not False]

@@ -16,13 +16,14 @@ from pinned_secrets.preflight._spec import name_of
 from pinned_secrets.reference import Source
 from pinned_secrets.revision import Revision, family_of, is_revision_arn, short_name
 from pinned_secrets.stored._formats import NewerFormat
-from pinned_secrets.stored.records import OWNER, RevisionRecord, record_on
+from pinned_secrets.stored.records import RevisionRecord, record_on
 from pinned_secrets.stored.snapshots import Owner
 from pinned_secrets.usage import STARTERS, Usage, User, UserKind
 from pinned_secrets_tools._fleet.drift import Drift, Relation, drift
 from pinned_secrets_tools._fleet.metadata import FleetInspector
 from pinned_secrets_tools._fleet.pins import Held, Pin, against_stack, held_in, judged
 from pinned_secrets_tools._fleet.stacks import Stack
+from pinned_secrets_tools.operate._reading import owner_of
 from pinned_secrets_tools.operate.inventory import Inventory
 
 SMALL_FLEET = 200
@@ -85,7 +86,7 @@ def survey(
 
     by_owner: dict[str, dict[User, Revision]] = {}
     for user, revision in running.items():
-        by_owner.setdefault(_owner_path(revision), {})[user] = revision
+        by_owner.setdefault(owner_of(revision), {})[user] = revision
     unclaimed = by_owner.pop("", {})
 
     in_use = {path.partition("/")[0] for path in by_owner}
@@ -107,13 +108,6 @@ def survey(
     definitions = [each for each in definitions if each.revisions]
     _judge_pins(inventory, definitions)
     return definitions
-
-
-def _owner_path(revision: Revision) -> str:
-    """A clone keeps the snapshots, whose names tell the resource, and perhaps the tags."""
-    if OWNER in revision.tags:
-        return revision.tags[OWNER]
-    return min(("/".join(name.split("/")[3:-1]) for name in revision.snapshots), default="")
 
 
 def _definitions(stack: Stack, *, in_use: bool) -> list[Definition]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pinned_secrets._revocations import find_revocations
 from pinned_secrets.aws import ecs
 from pinned_secrets.inspector import Inspector
+from pinned_secrets.preflight._forecast import _VERSIONS_KEPT
 from pinned_secrets.reference import Parameter, Secret
 from pinned_secrets.revision import Revision, Slot, family_of
 from pinned_secrets.stored.snapshots import Origin
@@ -12,7 +13,6 @@ from pinned_secrets_tools.operate._reading import origins_of, sole_source
 from pinned_secrets_tools.operate._staleness import State, standings
 from pinned_secrets_tools.operate.inventory import Inventory, Stored
 
-_VERSIONS_KEPT = 100
 _NEWEST_REVISIONS = 20
 
 

@@ -14,8 +14,6 @@ from pinned_secrets.reference import Location, Secret
 from pinned_secrets.stored.revocations import is_revoked
 from pinned_secrets.stored.snapshots import Origin
 
-_NAMES_IN_ONE_SEARCH = 50
-
 
 class State(StrEnum):
     """What has become of a pinned version's source."""
@@ -61,7 +59,7 @@ def standings(
 
 def _revocations(aws: Aws, home: Location, origins: Collection[Origin]) -> dict[str, int]:
     """By name, unless that takes several searches, each of which may page through the whole region."""
-    if len(origins) > _NAMES_IN_ONE_SEARCH:
+    if len(origins) > ssm._NAMES_A_FILTER:
         return ssm.times(aws, REVOCATION_ROOT)
     return find_revocations(aws, home, (origin.source for origin in origins))
 

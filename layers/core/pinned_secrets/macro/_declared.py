@@ -7,6 +7,7 @@ from typing import Any
 from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE, rules
 from pinned_secrets._secure_string.rules import UNKNOWN
 from pinned_secrets.macro import limits
+from pinned_secrets.macro._existence import exists
 from pinned_secrets.macro.branches import NO_VALUE, call, section
 from pinned_secrets.macro.scope import Scope, as_sub, sub_parts
 from pinned_secrets.macro.text import flatten
@@ -49,13 +50,12 @@ def problems(template: dict[str, Any], scope: Scope, writable_names: Collection[
         yield from limits.unexpanded_loops(template)
     secrets, first_with_name = declared_secrets(template), dict[str, str]()
     for logical_id, resource in secrets.items():
-        condition = resource.get("Condition")
-        exists = scope.condition(condition) if isinstance(condition, str) else True
-        if exists is False:
+        present = exists(resource, scope)
+        if present is False:
             continue
         found = list(_mistakes(section(resource, "Properties"), scope, writable_names))
         name = scope.text(section(resource, "Properties").get("Name"))
-        if exists and name and (first := first_with_name.setdefault(name, logical_id)) != logical_id:
+        if present and name and (first := first_with_name.setdefault(name, logical_id)) != logical_id:
             found.append((("Name",), f"{first} has the same Name. Rename one of the two."))
         yield from (Problem(logical_id, text, ("Resources", logical_id, "Properties", *path)) for path, text in found)
     for part in ("Resources", "Outputs") if secrets else ():

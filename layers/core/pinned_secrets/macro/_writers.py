@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE
 from pinned_secrets.macro import _naming
+from pinned_secrets.macro._existence import exists
 from pinned_secrets.macro._naming import SECRETS_MANAGER, SSM, Name
 from pinned_secrets.macro.branches import call, section
 from pinned_secrets.macro.ordering import Graph
@@ -131,7 +132,7 @@ class Writers:
                     same[target.resource] = target.writes
                 elif self._might_write(target, name, wanted):
                     similar.add(target.resource)
-        certain = sorted(each for each in same if self._exists(each) is not False)
+        certain = sorted(each for each in same if exists(self._resources[each], self._scope) is not False)
         return Written(
             certain=tuple(certain),
             possible=tuple(sorted(similar.union(same).difference(certain))),
@@ -157,10 +158,6 @@ class Writers:
         if not target.writes and (_naming.is_vague(name.text) or _naming.is_vague(target.name.text)):
             return name.text == target.name.text
         return _naming.may_match(name.text, target.name.text)
-
-    def _exists(self, resource: str) -> bool | None:
-        condition = self._resources[resource].get("Condition")
-        return self._scope.condition(condition) if isinstance(condition, str) else True
 
     @cached_property
     def _targets(self) -> list[_Target]:
