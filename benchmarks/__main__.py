@@ -6,8 +6,8 @@ import platform
 
 from benchmarks import accounts, command, deploys, functions, macro
 from benchmarks.simulator import KEY_ARN, PROVIDER_ROLE
-from pinned_secrets.log import logger
-from pinned_secrets_tools.demo.emulator import sealed_environment
+from pinned_secrets._internal.aws.log import logger
+from pinned_secrets_tools._internal.demo.emulator import sealed_environment
 from tests.support import provider
 
 BENCHMARKS = {

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 from benchmarks.deploys import LATENCY, Stack
 from benchmarks.figures import Figure
 from benchmarks.simulator import HOME, FastClock, Simulator
-from pinned_secrets.reference import Parameter
-from pinned_secrets.stored import snapshots
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.cli.options import Surroundings
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.stored import snapshots
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.cli.options import Surroundings
 from tests.support.account import FakeClock
 
 SCALES = (1, 10)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, medians, ratio, timed
 from tests.support import ROOT
-from tests.support.first_release import extract_first_release
+from tests.support.releases import extract_release
 
 
 def _help(project: Path) -> float:
@@ -23,6 +23,6 @@ def _help(project: Path) -> float:
 
 def usage() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        measures = [partial(_help, project) for project in (ROOT, extract_first_release(Path(folder)))]
+        measures = [partial(_help, project) for project in (ROOT, extract_release("0.1.0", Path(folder)))]
         medians(1, *measures)  # So that both have been compiled.
         yield ratio("`pinned-secrets --help`, against release 0.1.0's", *medians(9, *measures), 0.33)

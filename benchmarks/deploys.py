@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 from benchmarks.figures import Figure, medians, ratio, timed
 from benchmarks.simulator import HOME, FastClock, Simulator
-from pinned_secrets.aws.clock import RATE_LIMITS, Clock
-from pinned_secrets.resource.function import handle
+from pinned_secrets._internal.aws.clock import RATE_LIMITS, Clock
+from pinned_secrets._internal.resources.task_definition.function import handle
 from tests.support.account import open_inbox
 from tests.support.emulated import create_event
 from tests.support.stack import task

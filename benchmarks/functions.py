@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figures import Figure, medians, ratio
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.session import Aws, named_session
-from pinned_secrets.reference import Location
-from pinned_secrets_tools import preview
-from pinned_secrets_tools.demo.emulator import REGION, emulator
-from pinned_secrets_tools.demo.stacks import install_provider
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.session import Aws, named_session
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.demo.emulator import REGION, emulator
+from pinned_secrets_tools._internal.demo.stacks import install_provider
+from pinned_secrets_tools._internal.templates import preview
 from tests.support import tool
 from tests.support.account import open_inbox
 from tests.support.emulated import create_event, create_through, onboarded_role, put

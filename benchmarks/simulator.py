@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
 
-from pinned_secrets.aws.clock import RATE_LIMITS, Clock, rate_group
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.revision import short_name
+from pinned_secrets._internal.aws.clock import RATE_LIMITS, Clock, rate_group
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.model.revisions import short_name
 from tests.support import provider
 from tests.support.account import ECS_TRUST, READ_ALL, new_session, policy, refusal
 

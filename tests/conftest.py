@@ -5,8 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pinned_secrets.log import logger
-from pinned_secrets_tools.demo.emulator import sealed_environment
+from pinned_secrets._internal.aws.log import logger
+from pinned_secrets_tools._internal.demo.emulator import sealed_environment
 from tests.support.account import open_account
 from tests.support.iam import evaluator
 from tests.support.stack import Stack

@@ -6,7 +6,7 @@ import re
 import pytest
 import typer
 
-from pinned_secrets_tools.cli import app
+from pinned_secrets_tools._internal.cli.app import app
 from tests.support import ROOT, provider
 from tests.support.docs import documented_rights, page
 
@@ -48,12 +48,11 @@ def test_the_providers_page_has_each_parameter_and_output():
 
 
 @pytest.mark.parametrize("package", ["layers/core/pinned_secrets", "tools/pinned_secrets_tools"])
-def test_the_architecture_page_names_every_package_and_root_module(package):
-    modules = [each.name for each in (ROOT / package).glob("*.py") if each.name != "__init__.py"]
-    packages = [f"{each.parent.name}/" for each in (ROOT / package).glob("*/__init__.py")]
+def test_the_architecture_page_names_every_folder(package):
+    folders = [f"{each.parent.name}/" for each in (ROOT / package).glob("_internal/*/__init__.py")]
 
-    assert modules
-    assert [name for name in modules + packages if f"`{name}`" not in page("architecture")] == []
+    assert folders
+    assert [name for name in folders if f"`{name}`" not in page("architecture")] == []
 
 
 def test_the_readme_leads_to_every_page():

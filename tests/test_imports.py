@@ -1,6 +1,7 @@
 """Imports run one way."""
 
 import ast
+import functools
 import graphlib
 import subprocess
 import sys
@@ -17,6 +18,7 @@ MODULES = {
 }
 
 
+@functools.cache
 def imports(module):
     found = set()
     for node in ast.walk(ast.parse(MODULES[module].read_text())):
@@ -35,7 +37,7 @@ def test_there_is_no_cycle():
 
 def test_only_the_edge_imports_boto3():
     assert [module for module in MODULES if any(name.startswith("boto") for name in imports(module))] == [
-        "pinned_secrets.aws.session"
+        "pinned_secrets._internal.aws.session"
     ]
 
 
@@ -47,11 +49,40 @@ def test_the_layer_needs_nothing_that_it_doesnt_hold():
     assert at_run_time - sys.stdlib_module_names == {"pinned_secrets", "boto3", "botocore", "aws_lambda_powertools"}
 
 
-@pytest.mark.parametrize("package", ["macro", "access", "stored"])
+@pytest.mark.parametrize("package", ["model", "stored", "template", "macro", "access"])
 def test_the_pure_packages_load_no_aws_client(package):
-    modules = ", ".join(module for module in MODULES if module.startswith(f"pinned_secrets.{package}."))
+    modules = ", ".join(module for module in MODULES if module.startswith(f"pinned_secrets._internal.{package}."))
     loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True)
 
-    assert [
-        name for name in loaded.split() if name.startswith(("boto", "pinned_secrets.aws", "pinned_secrets.resource"))
-    ] == []
+    assert [name for name in loaded.split() if name.startswith(("boto", "pinned_secrets._internal.aws"))] == []
+
+
+def test_our_own_code_imports_no_released_name():
+    ours = [module for module in MODULES if "._internal" in module]
+    used = {name for module in ours for name in imports(module) if name.startswith("pinned_secrets") and "." in name}
+
+    assert [name for name in used if "._internal" not in name] == []
+
+
+def test_modules_have_plain_names():
+    assert [module for module in MODULES if "._" in module.partition("._internal")[2]] == []
+
+
+def test_no_module_uses_the_private_name_of_another():
+    def borrowed(path):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        ours = [each for each in nodes if isinstance(each, ast.ImportFrom) and each.module.startswith("pinned_secrets")]
+        bound = {alias.asname or alias.name for each in ours for alias in each.names}
+        names = [alias.name for each in ours for alias in each.names]
+        names += [each.attr for each in nodes if isinstance(each, ast.Attribute) and ast.unparse(each.value) in bound]
+        return [name for name in names if name.startswith("_") and not name.endswith("__") and name != "_compat"]
+
+    assert {module: names for module, path in MODULES.items() if (names := borrowed(path))} == {}
+
+
+def test_outside_internal_and_compat_nothing_is_defined():
+    nodes = (
+        node for module, path in MODULES.items() if "._" not in module for node in ast.parse(path.read_text()).body
+    )
+
+    assert [node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)] == []

@@ -1,6 +1,6 @@
 import pytest
 
-from pinned_secrets import macro_function
+from pinned_secrets._internal.resources import macro
 from tests.support.account import refusal
 from tests.support.macro import template_with
 
@@ -9,7 +9,7 @@ def invoke(account, value, image="web:1"):
     container = {"Image": image, "Environment": [{"Name": "DB", "Value": value}]}
     fragment = template_with(container, Metadata={"PinnedSecrets": {"PinImages": True}})
     event = {"region": "us-east-1", "accountId": "123456789012", "requestId": "r1", "fragment": fragment, "params": {}}
-    reply = macro_function.handle(event, None, session=account.session_as("MacroRole"), clock=account.clock)
+    reply = macro.handle(event, None, session=account.session_as("MacroRole"), clock=account.clock)
     assert reply["requestId"] == "r1"
     return reply
 

@@ -6,11 +6,11 @@ from functools import partial
 
 import pytest
 
-from pinned_secrets.access import Key, Policy, Role, Target, Verdict, judge_read
-from pinned_secrets.access.decision import Decision
-from pinned_secrets.access.request import Request, decrypt
-from pinned_secrets.documents import listed
-from pinned_secrets.onboarding import grant_statement, namespace_arn
+from pinned_secrets._internal.access import Key, Policy, Role, Target, Verdict, judge_read
+from pinned_secrets._internal.access.decision import Decision
+from pinned_secrets._internal.access.request import Request, decrypt
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.onboarding import grant_statement, namespace_arn
 from tests.support import provider
 from tests.support.account import HOME, READ_ALL, policy
 from tests.support.images import PULL, push, uri

@@ -1,7 +1,7 @@
 import pytest
 
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind, Location, parse
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind, Location, parse
 
 HOME = Location("aws", "us-east-1", "111")
 SECRET = "arn:aws:secretsmanager:eu-west-1:222:secret:rds!db-AbCdEf"

@@ -1,40 +1,83 @@
-"""A program written against a release keeps working. released_api.txt only ever gains lines."""
+"""A program written against a release keeps working. The list of names comes from the released commits."""
 
+import inspect
+import json
 import re
-from itertools import takewhile
-from pathlib import Path
+import subprocess
+import sys
 
-from pinned_secrets.aws import ecs
-from tests.support import api
+import pytest
+
+from pinned_secrets._internal.aws import ecs, ssm
+from tests.support import ROOT, api
 from tests.support.account import HOME
 from tests.support.docs import page
+from tests.support.releases import COMMITS, extract_release
 from tests.support.stack import task
 
-LINES = Path(__file__).with_name("released_api.txt").read_text().splitlines()
-RELEASED = {name: arguments for name, *arguments in map(str.split, LINES)}
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """By version, each name with its arguments."""
+    folders = {version: extract_release(version, tmp_path_factory.mktemp("release")) for version in COMMITS}
+    listed = {version: subprocess.check_output([sys.executable, api.__file__, folders[version]]) for version in COMMITS}
+    return {version: json.loads(text) for version, text in listed.items()}
 
 
-def test_each_released_name_takes_the_same_arguments():
-    def still_takes(old, new):
-        in_order = list(takewhile(lambda each: not each.startswith("*"), old))
-        added = [each for each in new if each not in old]
-        return new[: len(in_order)] == in_order and {*old} <= {*new} and all(each.endswith("=") for each in added)
-
-    assert {name: old for name, old in RELEASED.items() if not still_takes(old, api.arguments(name))} == {}
+@pytest.mark.parametrize("version", COMMITS)
+def test_each_released_name_takes_the_same_arguments(released, version):
+    assert "pinned_secrets.macro:expand" in released[version]
+    assert api.broken(released[version]) == []
 
 
-def test_the_reference_has_each_public_name_that_is_new():
-    released = {id(api.find(name)) for name in RELEASED if "." not in name.partition(":")[2]}
+@pytest.mark.parametrize(
+    ("signature", "breaks"),
+    [
+        (lambda aws, names, region: None, True),
+        (lambda aws, names, *, region: None, True),
+        (lambda names, aws: None, True),
+        (lambda aws, wanted: None, True),
+        (lambda aws, *, names: None, True),
+        (lambda aws, names=(), region=None, *, quick=False: None, False),
+    ],
+)
+def test_a_changed_function_is_noticed(released, monkeypatch, signature, breaks):
+    monkeypatch.setattr(ssm.times_by_name, "__signature__", inspect.signature(signature), raising=False)
+
+    assert api.broken(released["0.2.0"]) == ["pinned_secrets.aws.ssm:times_by_name"] * breaks
+
+
+@pytest.mark.parametrize(
+    ("removed", "name"),
+    [
+        ("pinned_secrets._internal.aws.session.Aws.patiently", "pinned_secrets.aws.session:Aws.patiently"),
+        ("pinned_secrets._internal.preflight.plan.Plan.origins", "pinned_secrets.preflight:Plan.origins"),
+        ("pinned_secrets._internal.aws.ssm.put_plain", "pinned_secrets.aws.ssm:put_plain"),
+    ],
+    ids=["method", "method of a re-export", "function"],
+)
+def test_a_removal_is_noticed(released, monkeypatch, removed, name):
+    monkeypatch.delattr(removed)
+
+    assert api.broken(released["0.2.0"]) == [name]
+
+
+def test_the_reference_has_each_public_name_that_is_new(released):
     documented = set(re.findall(r"\w+", page("reference").partition("## The Python API")[2]))
-    names = (name for name in api.public_names() if "." not in name.partition(":")[2])
+    new = {name.partition(":")[2] for name in set(api.public_names(ROOT)).difference(*released.values())}
 
-    assert [
-        name for name in names if id(api.find(name)) not in released and name.partition(":")[2] not in documented
-    ] == []
+    assert [name for name in new if "." not in name and name not in documented] == []
+
+
+def test_a_function_keeps_its_place_when_a_module_of_its_name_is_imported():
+    program = "import pinned_secrets.access.judge; from pinned_secrets.access import judge; print(type(judge).__name__)"
+
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "function\n"
 
 
 def test_the_released_steps_of_a_deploy_still_fit_together(account, stack):
     from pinned_secrets.reference import Home
+
     from pinned_secrets.resource import checks, definition, job, pins, proof, protocol, registration, snapshots
 
     raw = {"RequestType": "Create", "StackId": stack.id, "LogicalResourceId": "Task", "ResourceProperties": task()}

@@ -1,5 +1,5 @@
 """The Lambda entry point of the PinnedSecrets macro."""
 
-from pinned_secrets.macro_function import handle
+from pinned_secrets._internal.resources.macro import handle
 
 handler = handle

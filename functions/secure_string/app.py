@@ -1,5 +1,5 @@
 """The Lambda entry point of Custom::PinnedSecureString."""
 
-from pinned_secrets._secure_string.function import handle
+from pinned_secrets._internal.resources.secure_string.function import handle
 
 handler = handle

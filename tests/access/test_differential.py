@@ -11,7 +11,7 @@ import random
 from collections import Counter
 from datetime import UTC, datetime
 
-from pinned_secrets.access import Key, Policy, Role, Target, judge_read
+from pinned_secrets._internal.access import Key, Policy, Role, Target, judge_read
 from tests.support.account import HOME, policy
 from tests.support.iam.evaluator import Identity, Request, decide, needs_evaluator
 

@@ -6,9 +6,9 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
-from pinned_secrets.aws import sts
-from pinned_secrets.documents import listed
-from pinned_secrets_tools.demo.agent import LaunchFailed
+from pinned_secrets._internal.aws import sts
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets_tools._internal.demo.agent import LaunchFailed
 from tests.support import docs, provider
 from tests.support.account import ECS_TRUST, HOME, READ_ALL, policy
 from tests.support.iam.evaluator import needs_evaluator
@@ -58,7 +58,7 @@ def test_a_stacks_life_needs_no_right_that_it_lacks(account, stack):
 
 @pytest.mark.parametrize("action", ["ssm:GetParameters", "secretsmanager:GetSecretValue", "kms:Decrypt"])
 def test_a_deploy_fails_without_a_right_in_the_session_policy(account, stack, monkeypatch, action):
-    monkeypatch.setattr(sts, "_READS", [each for each in sts._READS if each != action])
+    monkeypatch.setattr(sts, "READS", [each for each in sts.READS if each != action])
 
     stack.refused(task({"DB": "/shop/db:1", "LOGIN": account.secret("login", "x")}))
 

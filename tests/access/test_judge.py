@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pinned_secrets.access import Grant, Key, Policy, Role, Target, judge, judge_trust
+from pinned_secrets._internal.access import Grant, Key, Policy, Role, Target, judge, judge_trust
 from tests.support.account import ECS_TRUST, HOME, policy
 
 ROLE_ARN, ROOT, KEY_ARN = HOME.role_arn("exec"), "arn:aws:iam::123456789012:root", HOME.arn("kms", "key/1")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pinned_secrets.documents import listed
+from pinned_secrets._internal.model.documents import listed
 from tests.support.account import ECS_TRUST, HOME, OPERATOR, policy
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]

@@ -3,7 +3,7 @@ from fnmatch import fnmatchcase
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinned_secrets.access.wildcard import matches, pattern
+from pinned_secrets._internal.model.wildcard import matches, pattern
 
 
 @settings(max_examples=500)

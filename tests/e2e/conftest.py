@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.session import Aws, named_session
-from pinned_secrets_tools.demo.emulator import REGION, emulator
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.session import Aws, named_session
+from pinned_secrets_tools._internal.demo.emulator import REGION, emulator
 from tests.support import tool
 
 

@@ -7,9 +7,9 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.stacks import Stack, install_provider
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.stacks import Stack, install_provider
 from tests.support import ROOT
 from tests.support.emulated import put
 from tests.support.evaluator import Evaluator

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from pinned_secrets.aws import ssm
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.stacks import Stack, install_provider
-from pinned_secrets_tools.demo.story import with_failing_resource
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.stacks import Stack, install_provider
+from pinned_secrets_tools._internal.demo.story import with_failing_resource
+from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
 from tests.support.emulated import put, snapshots
 

@@ -6,11 +6,11 @@ import shlex
 
 import pytest
 
-from pinned_secrets.aws import _change_sets, cloudformation, kms
-from pinned_secrets.onboarding import grant_statement, namespace_arn
-from pinned_secrets.reference import Location
-from pinned_secrets_tools import preview
-from pinned_secrets_tools.demo.stacks import Stack
+from pinned_secrets._internal.aws import change_sets, cloudformation, kms
+from pinned_secrets._internal.model.onboarding import grant_statement, namespace_arn
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.demo.stacks import Stack
+from pinned_secrets_tools._internal.templates import preview
 from tests.support.account import ECS_TRUST, policy, refusal
 from tests.support.docs import documented_rights
 from tests.support.emulated import put, snapshots
@@ -60,7 +60,7 @@ def follow(operator, told):
 
 
 def uninstall(aws):
-    _change_sets.delete_stack(aws, cloudformation.stack(aws, "pinned-secrets").id)
+    change_sets.delete_stack(aws, cloudformation.stack(aws, "pinned-secrets").id)
 
 
 def test_a_sound_provider_passes_and_a_region_without_one_fails(operator):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pinned_secrets.aws import ecs, ssm
+from pinned_secrets._internal.aws import ecs, ssm
 from tests.support import ROOT, tool
 from tests.support.docs import page
 from tests.support.installing import password

@@ -11,14 +11,14 @@ import pytest
 from cfnlint.api import lint
 from typer.testing import CliRunner
 
-from pinned_secrets.aws import _change_sets, cloudformation, kms
-from pinned_secrets.aws._bucket import Bucket
-from pinned_secrets.reference import Location
-from pinned_secrets_tools import preview
-from pinned_secrets_tools._provider import source
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.demo.stacks import Stack
-from pinned_secrets_tools.demo.story import with_failing_resource
+from pinned_secrets._internal.aws import change_sets, cloudformation, kms
+from pinned_secrets._internal.aws.s3 import Bucket
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.demo.stacks import Stack
+from pinned_secrets_tools._internal.demo.story import with_failing_resource
+from pinned_secrets_tools._internal.provider import source
+from pinned_secrets_tools._internal.templates import preview
 from tests.support import ROOT, provider
 from tests.support.account import refusal
 from tests.support.installing import Operator, raising
@@ -140,7 +140,7 @@ def test_a_reinstall_keeps_the_old_key_with_its_alias(operator):
     operator.install()
     old = operator.stack.outputs["SnapshotKeyArn"]
     stack_id = operator.aws.call("cloudformation:DescribeStacks", StackName="pinned-secrets")["Stacks"][0]["StackId"]
-    _change_sets.delete_stack(operator.aws, stack_id)
+    change_sets.delete_stack(operator.aws, stack_id)
     operator.install()
 
     for key in (old, operator.stack.outputs["SnapshotKeyArn"]):

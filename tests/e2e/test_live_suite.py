@@ -9,10 +9,10 @@ from unittest import mock
 
 import pytest
 
-from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.documents import policy_of
-from pinned_secrets_tools._provider import archives
-from pinned_secrets_tools.demo.stacks import Stack
+from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.model.documents import policy_of
+from pinned_secrets_tools._internal.demo.stacks import Stack
+from pinned_secrets_tools._internal.provider import archives
 from tests.live import suite
 from tests.live.emulated import StandIns
 from tests.live.sandbox import Sandbox

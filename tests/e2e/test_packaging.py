@@ -9,8 +9,8 @@ import zipfile
 
 import pytest
 
-from pinned_secrets.aws import cloudformation
-from pinned_secrets_tools.demo.stacks import Stack
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets_tools._internal.demo.stacks import Stack
 from tests.support import ROOT, tool
 from tests.support.emulated import put
 from tests.support.installing import EXAMPLE, SUBNETS, password

@@ -14,22 +14,22 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.session import named_session
-from pinned_secrets.reference import Location, Parameter
-from pinned_secrets.stored.revocations import marker_name
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.cli.options import Surroundings
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.emulator import REGION
-from pinned_secrets_tools.demo.stacks import Stack, install_provider
-from pinned_secrets_tools.demo.story import _push_image, _with_pinned_image, with_failing_resource
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.session import named_session
+from pinned_secrets._internal.model.references import Location, Parameter
+from pinned_secrets._internal.stored.revocations import marker_name
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.cli.options import Surroundings
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.emulator import REGION
+from pinned_secrets_tools._internal.demo.stacks import Stack, install_provider
+from pinned_secrets_tools._internal.demo.story import push_image, with_failing_resource, with_pinned_image
+from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
 from tests.support.account import FakeClock, refusal
 from tests.support.docs import documented_rights
 from tests.support.emulated import put
-from tests.support.first_release import extract_first_release
+from tests.support.releases import extract_release
 
 WRITABLE = {"WritableNames": "/shop/*"}
 INSTALL = """
@@ -196,7 +196,7 @@ def test_the_scheduled_job(cli, shop):
 
 
 def test_a_stack_of_the_first_release(aws, cli, provider, tmp_path):
-    released = extract_first_release(tmp_path)
+    released = extract_release("0.1.0", tmp_path)
     shop = Shop(aws)
     arn = aws.call("secretsmanager:CreateSecret", Name=shop.name, SecretString='{"k": "first"}')["ARN"]
     shop.environment += [
@@ -422,10 +422,10 @@ def test_a_declared_secret_that_was_rolled_back_stays(aws, cli, shop):
 
 
 def test_a_moved_tag_needs_the_flag(aws, cli, shop):
-    uri, first = _push_image(aws, shop.name, "old code")
-    shop.template = _with_pinned_image(shop.template, uri)
+    uri, first = push_image(aws, shop.name, "old code")
+    shop.template = with_pinned_image(shop.template, uri)
     shop.deploy().rotate()
-    _, second = _push_image(aws, shop.name, "new code")
+    _, second = push_image(aws, shop.name, "new code")
 
     assert f"{shop.name}:prod@{first[:19]}" in cli("status", "--stack", shop.name).stdout
     assert "--images" in shop.refused(cli)

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from pinned_secrets.aws import cloudformation, ecs
-from pinned_secrets_tools import preview, template_file
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.story import with_failing_resource
+from pinned_secrets._internal.aws import cloudformation, ecs
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.story import with_failing_resource
+from pinned_secrets_tools._internal.templates import preview, template_file
 from tests.support import ROOT, SHARED, needs_shared, tool
 from tests.support.account import READ_ALL, policy
 from tests.support.emulated import create_through, onboarded_role, put, snapshots

@@ -2,11 +2,11 @@
 
 import pytest
 
-from pinned_secrets.aws import ecs
-from pinned_secrets_tools import preview, template_file
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.stacks import Stack, install_provider
-from pinned_secrets_tools.demo.story import with_failing_resource
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.stacks import Stack, install_provider
+from pinned_secrets_tools._internal.demo.story import with_failing_resource
+from pinned_secrets_tools._internal.templates import preview, template_file
 from tests.support import ROOT
 from tests.support.emulated import onboarded_role, push, put, snapshots
 from tests.support.evaluator import Evaluator

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.stacks import install_provider
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.stacks import install_provider
 from tests.support import ROOT
 from tests.support.emulated import put
 from tests.support.programs import run, set_up

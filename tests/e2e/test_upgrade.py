@@ -4,15 +4,15 @@ import os
 
 import pytest
 
-from pinned_secrets.aws import ecs
-from pinned_secrets_tools._provider.source import version_of
-from pinned_secrets_tools.demo.emulator import REGION, emulator
-from pinned_secrets_tools.demo.stacks import Stack
-from pinned_secrets_tools.demo.story import with_failing_resource
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets_tools._internal.demo.emulator import REGION, emulator
+from pinned_secrets_tools._internal.demo.stacks import Stack
+from pinned_secrets_tools._internal.demo.story import with_failing_resource
+from pinned_secrets_tools._internal.provider.source import version_of
 from tests.support import provider, tool
 from tests.support.emulated import put, snapshots
-from tests.support.first_release import extract_first_release
 from tests.support.installing import EXAMPLE, SUBNETS, Operator, password
+from tests.support.releases import extract_release
 from tests.support.sam import copy_project, sam
 
 
@@ -25,7 +25,7 @@ def built(project):
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
-    return built(extract_first_release(tmp_path_factory.mktemp("released")))
+    return built(extract_release("0.1.0", tmp_path_factory.mktemp("released")))
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from pinned_secrets.reference import Location
-from pinned_secrets_tools import preview
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.stacks import Stack, install_provider
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.stacks import Stack, install_provider
+from pinned_secrets_tools._internal.templates import preview
 from tests.e2e.test_stacks import deployed, example
 from tests.macro.test_writers import attachment, join, parameter, ref, resource, schedule, secret, sub
 from tests.support.account import READ_ALL, policy

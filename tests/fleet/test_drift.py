@@ -2,9 +2,9 @@
 
 import pytest
 
-from pinned_secrets.aws import ecs
-from pinned_secrets.revision import Revision
-from pinned_secrets_tools._fleet.drift import Drift, Relation, drift
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets_tools._internal.fleet.drift import Drift, Relation, drift
 from tests.support.stack import task
 
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets_tools._fleet.proof import NESTED_STACK
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets_tools._internal.refresh.proof import NESTED_STACK
 from tests.support.account import HOME
 from tests.support.fleet import CloudFormation, Described, described
 from tests.support.stack import current, task

@@ -4,9 +4,9 @@ import copy
 
 import pytest
 
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets_tools._fleet import mangling, proof
-from pinned_secrets_tools._fleet.processed import Processed
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets_tools._internal.fleet.processed import Processed
+from pinned_secrets_tools._internal.refresh import mangling, proof
 from tests.support.account import HOME
 from tests.support.stack import task
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pinned_secrets.aws import ecs
+from pinned_secrets._internal.aws import ecs
 from tests.support import users
 from tests.support.fleet import CloudFormation, Described, described
 from tests.support.stack import Stack, current, task

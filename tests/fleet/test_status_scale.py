@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.reference import Parameter
-from pinned_secrets.stored import snapshots
-from pinned_secrets.stored.records import RevisionRecord
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.records import RevisionRecord
 from tests.support.account import HOME
 from tests.support.fleet import CloudFormation, Described, page
 from tests.support.stack import current, task

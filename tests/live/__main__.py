@@ -6,10 +6,10 @@ import re
 import signal
 import sys
 
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import named_session
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import named_session
+from pinned_secrets_tools._internal.errors import UsageError
 from tests.live.sandbox import Sandbox
 from tests.live.stacks import Unexpected
 from tests.live.suite import CHECKS, QUICK, STOPPING, run

@@ -5,12 +5,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from pinned_secrets.aws import cloudformation
-from pinned_secrets.aws._bucket import Bucket
-from pinned_secrets.aws._change_sets import UNDER_REVIEW
-from pinned_secrets.names import MACRO, PROVIDER_STACK
-from pinned_secrets_tools._provider import installed
-from pinned_secrets_tools.cli.output import Exit
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets._internal.aws.change_sets import UNDER_REVIEW
+from pinned_secrets._internal.aws.s3 import Bucket
+from pinned_secrets._internal.model.names import MACRO, PROVIDER_STACK
+from pinned_secrets_tools._internal.cli.output import Exit
+from pinned_secrets_tools._internal.provider import installed
 from tests.live.observe import NOT_RUN, Row, existing, refusal_naming, service_receives, snapshots_of, task_receives
 from tests.live.sandbox import LISTING_SECONDS
 from tests.live.stacks import Stack, Unexpected, succeeded

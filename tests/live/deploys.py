@@ -3,9 +3,9 @@
 import json
 from functools import partial
 
-from pinned_secrets.aws import cloudformation
-from pinned_secrets.onboarding import grant_statement, namespace_arn
-from pinned_secrets_tools.demo.story import with_failing_resource
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets._internal.model.onboarding import grant_statement, namespace_arn
+from pinned_secrets_tools._internal.demo.story import with_failing_resource
 from tests.live import templates
 from tests.live.observe import (
     Row,

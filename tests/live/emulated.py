@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 from botocore.exceptions import ClientError
 
-from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.aws.session import Aws, named_session
-from pinned_secrets_tools.demo import agent
+from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.aws.session import Aws, named_session
+from pinned_secrets_tools._internal.demo import agent
 from tests.live.observe import assumed
 from tests.support.iam.evaluator import Identity, Request, decide
 from tests.support.iam.guard import refusal

@@ -5,9 +5,9 @@ import json
 import re
 from typing import NamedTuple
 
-from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.resource._session import PROPAGATION_SECONDS
+from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.resources.task_definition.role_session import PROPAGATION_SECONDS
 from tests.live.stacks import Unexpected, succeeded
 
 NOT_RUN = "not run"

@@ -3,16 +3,16 @@
 import json
 from dataclasses import replace
 
-from pinned_secrets.aws import cloudformation
-from pinned_secrets.aws.session import together
-from pinned_secrets.macro._declared import _FUNCTION as SECURE_STRING_FUNCTION
-from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets_tools._provider import archives, source
-from pinned_secrets_tools._provider.templates import for_bucket
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets._internal.aws.session import together
+from pinned_secrets._internal.macro.declared import SECURE_STRING_FUNCTION
+from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets_tools._internal.provider import archives, source
+from pinned_secrets_tools._internal.provider.templates import for_bucket
 from tests.live import templates
 from tests.live.stacks import succeeded
 
-_NAMES_THE_FUNCTION = "python/pinned_secrets/macro/_declared.py"
+_NAMES_THE_FUNCTION = "python/pinned_secrets/_internal/macro/declared.py"
 
 
 def set_up(box):

@@ -2,8 +2,8 @@
 
 import json
 
-from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.aws.errors import AwsError
+from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.aws.errors import AwsError
 from tests.live import templates
 from tests.live.observe import Row, task_receives
 from tests.live.sandbox import LISTING_SECONDS

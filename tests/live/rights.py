@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from pinned_secrets.aws import ssm
-from pinned_secrets.documents import policy_of
-from pinned_secrets.names import REVOCATION_ROOT, SNAPSHOT_ROOT
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.model.documents import policy_of
+from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
 from tests.live import templates
 from tests.live.observe import Row, role_reads, role_tries
 from tests.live.stacks import succeeded

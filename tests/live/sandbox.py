@@ -7,15 +7,15 @@ from functools import partial
 
 from typer.testing import CliRunner
 
-from pinned_secrets.aws import ecs, ssm, sts
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws, chunks
-from pinned_secrets.names import MACRO, PROVIDER_STACK, SNAPSHOT_ROOT
-from pinned_secrets.reference import parse
-from pinned_secrets.revision import family_of
-from pinned_secrets.stored.revocations import marker_name
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.cli.options import Surroundings
+from pinned_secrets._internal.aws import ecs, ssm, sts
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws, chunks
+from pinned_secrets._internal.model.names import MACRO, PROVIDER_STACK, SNAPSHOT_ROOT
+from pinned_secrets._internal.model.references import parse
+from pinned_secrets._internal.model.revisions import family_of
+from pinned_secrets._internal.stored.revocations import marker_name
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.cli.options import Surroundings
 from tests.live import templates
 from tests.live.stacks import Stack, Unexpected
 

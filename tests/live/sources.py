@@ -5,10 +5,10 @@ import hashlib
 import json
 import secrets
 
-from pinned_secrets._images import ecr_image
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets.aws import _ecr, _kms_crypto, ecs
-from pinned_secrets.reference import Parameter
+from pinned_secrets._internal.aws import ecr, ecs, kms_crypto
+from pinned_secrets._internal.model.images import ecr_image
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.stored import ciphertext
 from tests.live import templates
 from tests.live.observe import Row, existing, role_tries, snapshots_of, task_receives
 from tests.live.sandbox import LISTING_SECONDS
@@ -71,7 +71,7 @@ def declared(box):
     stored = box.aws.call("ssm:GetParameter", Name=name, WithDecryption=True)["Parameter"]["Value"]
     parameter, value = Parameter(box.home, name), secrets.token_hex(16)
     box.labels |= {stored: "the generated value", value: "the encrypted value"}
-    blob = _kms_crypto.encrypt(box.aws, box.provider["EncryptionKeyArn"], value.encode(), ciphertext.context(parameter))
+    blob = kms_crypto.encrypt(box.aws, box.provider["EncryptionKeyArn"], value.encode(), ciphertext.context(parameter))
     encrypted = deploy(Encrypted=ciphertext.pack(blob, parameter))
 
     yield Row("A declared secret's first revision gets", "the generated value", task_receives(box, generated))
@@ -99,14 +99,14 @@ def images(box):
         return indexes.get(named.removeprefix(f"{uri}@"), named)
 
     indexes[first := _push(box, image.repository.name)] = "the first index"
-    found = _ecr.digests(box.aws, [image])[image]
+    found = ecr.digests(box.aws, [image])[image]
     yield Row("BatchGetImage on a multi-platform image gives", "the first index", indexes.get(found, str(found)))
     yield Row("PinImages registers", "the first index", registered())
     indexes[_push(box, image.repository.name)] = "the second index"
     yield Row("After the tag has moved, the same template registers", "the second index", registered())
 
     def ask(aws):
-        _ecr.ask_for_layer(aws, image.repository, first)
+        ecr.ask_for_layer(aws, image.repository, first)
 
     pair = templates.roles(With=role(ACCOUNT, *rights), Without=role(ACCOUNT, allow("ecr:BatchGetImage", arn)))
     roles = succeeded(box.stack("pullers").deploy(pair))

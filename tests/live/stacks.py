@@ -2,10 +2,10 @@
 
 import json
 
-from pinned_secrets.aws import _change_sets, cloudformation
-from pinned_secrets.aws._change_sets import UNDER_REVIEW
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets_tools.demo import stacks
+from pinned_secrets._internal.aws import change_sets, cloudformation
+from pinned_secrets._internal.aws.change_sets import UNDER_REVIEW
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets_tools._internal.demo import stacks
 
 CAPABILITIES = ["CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]
 
@@ -28,12 +28,12 @@ class Stack(stacks.Stack):
         """`request` has further fields of CreateChangeSet."""
         caller, found = caller or self._aws, self.found()
         try:
-            change_set = _change_sets.create(
+            change_set = change_sets.create(
                 caller,
                 self.name,
                 ChangeSetType="UPDATE" if found and found.status != UNDER_REVIEW else "CREATE",
                 TemplateBody=json.dumps(template, separators=(",", ":")),
-                Parameters=_change_sets.parameters(given=parameters or {}, kept=()),
+                Parameters=change_sets.parameters(given=parameters or {}, kept=()),
                 Capabilities=CAPABILITIES,
                 **request,
             )
@@ -44,7 +44,7 @@ class Stack(stacks.Stack):
         self.id = change_set.stack_id
         if change_set.failure:
             return stacks.Outcome("change set failed", {}, change_set.failure)
-        _change_sets.execute(caller, change_set)
+        change_sets.execute(caller, change_set)
         return self.settled()
 
     def update_directly(self, **request):

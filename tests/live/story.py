@@ -1,8 +1,8 @@
 """The product's promises, each ending in a real task."""
 
-from pinned_secrets.aws import cloudformation, ecs
-from pinned_secrets.onboarding import namespace_arn
-from pinned_secrets_tools.demo.story import with_failing_resource
+from pinned_secrets._internal.aws import cloudformation, ecs
+from pinned_secrets._internal.model.onboarding import namespace_arn
+from pinned_secrets_tools._internal.demo.story import with_failing_resource
 from tests.live import templates
 from tests.live.observe import (
     Row,

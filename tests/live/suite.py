@@ -3,8 +3,8 @@
 import contextlib
 import signal
 
-from pinned_secrets_tools.cli.output import Exit
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools._internal.cli.output import Exit
+from pinned_secrets_tools._internal.errors import UsageError
 from tests.live import commands, deploys, provider, questions, rights, sources, story
 from tests.live.observe import Row
 

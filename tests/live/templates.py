@@ -1,7 +1,7 @@
 """What the live suite deploys. No role in it may read anything but the suite's own parameters."""
 
-from pinned_secrets.documents import policy_of
-from pinned_secrets.names import NAMESPACE_TAG
+from pinned_secrets._internal.model.documents import policy_of
+from pinned_secrets._internal.model.names import NAMESPACE_TAG
 
 IMAGE = "busybox:1.36.1"
 PRINT_HASH = 'printf %s "$SECRET" | sha256sum'

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from cfnlint.decode import decode
 
-from pinned_secrets.problems import Refusal
-from pinned_secrets_tools.template_file import plain
+from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets_tools._internal.templates.template_file import plain
 from tests.support.macro import run
 
 CASES = Path(__file__).with_name("cases")

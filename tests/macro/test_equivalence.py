@@ -5,7 +5,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinned_secrets.aws import ssm
+from pinned_secrets._internal.aws import ssm
 from tests.support.account import open_account
 from tests.support.evaluator import Evaluator
 from tests.support.macro import run, template_with

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from pinned_secrets.problems import Refusal
+from pinned_secrets._internal.model.problems import Refusal
 from tests.support.macro import run, template_with
 
 ARN = "arn:aws:ssm:us-east-1:123456789012:parameter/shop/db"

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinned_secrets.macro import Request, plan
-from pinned_secrets.problems import Refusal
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.macro import Request, plan
+from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets._internal.model.references import Location
 from tests.macro.test_cases import CASES, names, read
 from tests.support.macro import HOME, PROVIDER, lookup, run, template_with
 

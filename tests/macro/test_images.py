@@ -1,7 +1,7 @@
 import pytest
 
-from pinned_secrets.macro import Request, expand
-from pinned_secrets.problems import Refusal
+from pinned_secrets._internal.macro import Request, expand
+from pinned_secrets._internal.model.problems import Refusal
 from tests.support.images import uri
 from tests.support.macro import HOME, PROVIDER, lookup, template_with
 

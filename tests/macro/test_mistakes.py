@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from pinned_secrets.macro import Request, plan
-from pinned_secrets.problems import Refusal
+from pinned_secrets._internal.macro import Request, plan
+from pinned_secrets._internal.model.problems import Refusal
 from tests.macro.test_cases import CASES, names, read
 from tests.macro.test_expansion import REFERENCE, paths
 from tests.macro.test_writers import CONDITIONS, MAYBE, PARAMETERS, ROTATED, SAME, reading, ref, schedule, sub

@@ -4,8 +4,8 @@ import json
 import pytest
 from cfnlint.api import ManualArgs, lint
 
-from pinned_secrets.macro.branches import Place, objects
-from pinned_secrets_tools import template_file
+from pinned_secrets._internal.template.branches import Place, objects
+from pinned_secrets_tools._internal.templates import template_file
 from tests.support import SHARED, needs_shared
 from tests.support.macro import run
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from benchmarks.macro import crowd
-from pinned_secrets.macro import Request, expand
+from pinned_secrets._internal.macro import Request, expand
 from tests.macro.test_writers import before, parameter, ref, sub
 from tests.support.macro import HOME, PROVIDER, lookup, run
 

@@ -6,9 +6,9 @@ import json
 
 import pytest
 
-from pinned_secrets.macro import Request, expand
-from pinned_secrets.macro.rename import depends_on, referenced
-from pinned_secrets.problems import Refusal
+from pinned_secrets._internal.macro import Request, expand
+from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets._internal.template.rename import depends_on, referenced
 from tests.support.evaluator import Evaluator
 from tests.support.macro import HOME, PROVIDER, lookup, run, template_with
 

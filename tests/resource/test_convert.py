@@ -1,7 +1,7 @@
 from botocore.validate import validate_parameters
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
-from pinned_secrets.aws import ecs
+from pinned_secrets._internal.aws import ecs
 from tests.support.stack import task
 
 SCHEMA = PROVIDER_SCHEMA_MANAGER.get_resource_schema("us-east-1", "AWS::ECS::TaskDefinition").schema

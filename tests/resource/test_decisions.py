@@ -2,18 +2,18 @@
 
 import pytest
 
-from pinned_secrets.preflight._held import Held
-from pinned_secrets.preflight._pins import Chooser
-from pinned_secrets.preflight.bindings import Binding, Mode, Read
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Parameter, Secret
-from pinned_secrets.resource.retention import DeleteFacts, decide
-from pinned_secrets.revision import number_of
-from pinned_secrets.stored import snapshots
-from pinned_secrets.stored.records import RevisionRecord
-from pinned_secrets.stored.revocations import marker_name
-from pinned_secrets.stored.snapshots import Description, Origin
-from pinned_secrets.value import Value
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Parameter, Secret
+from pinned_secrets._internal.model.revisions import number_of
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read
+from pinned_secrets._internal.preflight.held import Held
+from pinned_secrets._internal.preflight.pins import Chooser
+from pinned_secrets._internal.resources.task_definition.retention import DeleteFacts, decide
+from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.records import RevisionRecord
+from pinned_secrets._internal.stored.revocations import marker_name
+from pinned_secrets._internal.stored.snapshots import Description, Origin
 from tests.support.provider import HOME
 
 CLEANING, ROLLING_BACK = "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"

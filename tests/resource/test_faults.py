@@ -5,7 +5,7 @@ import threading
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
-from pinned_secrets.aws.errors import AwsError
+from pinned_secrets._internal.aws.errors import AwsError
 from tests.support.account import open_account, refusal
 from tests.support.stack import Stack, current, task
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from pinned_secrets._images import ecr_image, shown_images
-from pinned_secrets.revision import Revision
+from pinned_secrets._internal.model.images import ecr_image, shown_images
+from pinned_secrets._internal.model.revisions import Revision
 from tests.support.account import HOME, policy
 from tests.support.images import PULL, push, uri
 from tests.support.stack import task

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pinned_secrets.revision import family_of
+from pinned_secrets._internal.model.revisions import family_of
 from tests.support.account import HOME
 from tests.support.stack import task
 from tests.support.users import pipe, rule, running_task, schedule, service

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pinned_secrets_tools.demo.agent import LaunchFailed
+from pinned_secrets_tools._internal.demo.agent import LaunchFailed
 from tests.support.account import HOME, READ_ALL, policy, refusal
 from tests.support.stack import current, task
 

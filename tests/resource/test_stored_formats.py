@@ -1,11 +1,11 @@
 """What users' accounts hold. These literals never change: a new format gets new ones beside them."""
 
-from pinned_secrets.reference import Parameter, Secret
-from pinned_secrets.resource.protocol import Event
-from pinned_secrets.revision import Revision
-from pinned_secrets.stored import revocations, snapshots
-from pinned_secrets.stored.records import RevisionRecord, read_record
-from pinned_secrets.stored.snapshots import Description, Origin, Owner
+from pinned_secrets._internal.model.references import Parameter, Secret
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.resources.event import Event
+from pinned_secrets._internal.stored import revocations, snapshots
+from pinned_secrets._internal.stored.records import RevisionRecord, read_record
+from pinned_secrets._internal.stored.snapshots import Description, Origin, Owner
 from tests.support.account import HOME
 
 OWNER = Owner(HOME.arn("cloudformation", "stack/shop/0000-1111"), "TaskPinned")

@@ -43,7 +43,7 @@ def test_its_output_deploys_to_the_value(account, stack, given, value):
 def test_a_terminal_gets_a_hidden_prompt(account, stack):
     install(account)
 
-    with mock.patch("pinned_secrets_tools.cli._encrypt.sys") as fake:
+    with mock.patch("pinned_secrets_tools._internal.cli.encrypt.sys") as fake:
         fake.stdin.isatty.return_value = True
         result = account.cli("encrypt", NAME, "--json", input=f"{CANARY}\n{CANARY}\n")
     stack.deploy({"Name": NAME, "Encrypted": json.loads(result.stdout)["encrypted"]})

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets._secure_string.declaration import Declaration
-from pinned_secrets.reference import Parameter
+from pinned_secrets._internal.model.declaration import Declaration
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.stored import ciphertext
 from tests.support.account import HOME, refusal
 from tests.support.declared import NAME, SecretStack, encrypted, generated, latest, read, tagged, tags, user_tags
 

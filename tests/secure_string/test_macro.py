@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets.macro import Request, plan
-from pinned_secrets.reference import Location, Parameter
+from pinned_secrets._internal.macro import Request, plan
+from pinned_secrets._internal.model.references import Location, Parameter
+from pinned_secrets._internal.stored import ciphertext
 from tests.support import provider
 from tests.support.declared import NAME, TOKEN
 from tests.support.evaluator import Evaluator

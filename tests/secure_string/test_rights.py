@@ -2,9 +2,9 @@
 
 import pytest
 
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets.documents import listed
-from pinned_secrets.reference import Parameter
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.stored import ciphertext
 from tests.support import provider
 from tests.support.account import HOME
 from tests.support.declared import NAME, encrypted, generated, tagged

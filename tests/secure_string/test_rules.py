@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets._secure_string.declaration import Declaration
-from pinned_secrets._secure_string.rules import UNKNOWN, mistakes
-from pinned_secrets._secure_string.values import Generate, storable
-from pinned_secrets.reference import Parameter
+from pinned_secrets._internal.model.declaration import Declaration
+from pinned_secrets._internal.model.declaration_rules import UNKNOWN, mistakes
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.model.secret_values import Generate, storable
+from pinned_secrets._internal.stored import ciphertext
 from tests.support.declared import NAME, generated, tagged
 from tests.support.provider import HOME
 

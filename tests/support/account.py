@@ -20,12 +20,12 @@ from moto import mock_aws
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.onboarding import ProviderRole, grant_statement, namespace_arn
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.cli.options import Surroundings
-from pinned_secrets_tools.demo import agent
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.onboarding import ProviderRole, grant_statement, namespace_arn
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.cli.options import Surroundings
+from pinned_secrets_tools._internal.demo import agent
 from tests.support import provider
 from tests.support.docs import documented_rights, documented_statements
 from tests.support.iam import resources

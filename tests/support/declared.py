@@ -6,9 +6,9 @@ import uuid
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets._secure_string.function import handle
-from pinned_secrets.reference import Parameter
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.resources.secure_string.function import handle
+from pinned_secrets._internal.stored import ciphertext
 from tests.support.account import open_account
 from tests.support.provider import HOME
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from pinned_secrets.documents import listed
+from pinned_secrets._internal.model.documents import listed
 from tests.support import ROOT
 
 

@@ -3,8 +3,8 @@
 import json
 import uuid
 
-from pinned_secrets.aws import ssm
-from pinned_secrets.names import SNAPSHOT_ROOT
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
 from tests.support.account import ECS_TRUST, READ_ALL, open_inbox, policy
 
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from pinned_secrets.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
 
 
 def page(call, key, items, size, token="NextToken"):

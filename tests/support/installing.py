@@ -7,14 +7,14 @@ from unittest import mock
 
 from typer.testing import CliRunner
 
-from pinned_secrets.aws import cloudformation
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.session import Aws
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools._provider import archives
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.cli.options import Surroundings
-from pinned_secrets_tools.demo import agent
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.cli.options import Surroundings
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.provider import archives
+from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
 from tests.support.account import new_session
 

@@ -1,8 +1,8 @@
 """Running the macro without AWS."""
 
-from pinned_secrets.macro import Provider, Request, expand
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.reference import Current
+from pinned_secrets._internal.macro import Provider, Request, expand
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.model.references import Current
 from tests.support.provider import HOME, ROLE_ARN, SERVICE_TOKEN
 
 PROVIDER = Provider(SERVICE_TOKEN, ProviderRole(ROLE_ARN, "AROAPROVIDER"))

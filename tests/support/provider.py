@@ -2,9 +2,9 @@
 
 import functools
 
-from pinned_secrets.access import Policy, Role
-from pinned_secrets.reference import Location
-from pinned_secrets_tools import template_file
+from pinned_secrets._internal.access import Policy, Role
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
 from tests.support.evaluator import Evaluator
 

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-from pinned_secrets.resource.function import handle
+from pinned_secrets._internal.resources.task_definition.function import handle
 from tests.support.provider import HOME, SERVICE_TOKEN
 
 

@@ -5,10 +5,10 @@ import json
 import uuid
 from functools import partial
 
-from pinned_secrets.aws import _ecr, ssm
-from pinned_secrets.macro import Provider, Request, expand
-from pinned_secrets.macro.rename import depends_on, referenced
-from pinned_secrets.problems import Refusal
+from pinned_secrets._internal.aws import ecr, ssm
+from pinned_secrets._internal.macro import Provider, Request, expand
+from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets._internal.template.rename import depends_on, referenced
 from tests.support.account import ECS_TRUST, HOME, policy, refusal
 from tests.support.evaluator import Evaluator
 from tests.support.provider import SERVICE_TOKEN
@@ -73,7 +73,7 @@ class TemplateStack:
     def deploy(self, written, **parameters):
         """Returns why it was refused, or nothing."""
         aws = self.account.aws
-        lookups = partial(ssm.current_versions, aws), partial(_ecr.known_digests, aws)
+        lookups = partial(ssm.current_versions, aws), partial(ecr.known_digests, aws)
         request = Request(written, HOME, parameters, str(uuid.uuid4()))
         try:
             output = expand(request, Provider(SERVICE_TOKEN, self.account.provider), lookups[0], images=lookups[1])

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pinned_secrets_tools import template_file
+from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
 from tests.support.account import ECS_TRUST, HOME, OPERATOR, READ_ALL, policy
 

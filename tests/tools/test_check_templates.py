@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets_tools._checking.stand_ins import Origin, StandIns
-from pinned_secrets_tools.cli.options import normalised, parameter_values
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.planned_role import RolePlanner
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._compat.planned_role import RolePlanner
+from pinned_secrets_tools._internal.check.stand_ins import Origin, StandIns
+from pinned_secrets_tools._internal.cli.options import normalised, parameter_values
+from pinned_secrets_tools._internal.errors import UsageError
 from tests.support import ROOT
 from tests.support.account import HOME, OPERATOR, READ_ALL, policy
 from tests.support.templates import OWN_ROLE, allow, ref, resource, role, run_cli, secure, sub, template

@@ -7,9 +7,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools.cli import app
-from pinned_secrets_tools.cli.options import normalised, parameter_values
+from pinned_secrets_tools._internal.cli.app import app
+from pinned_secrets_tools._internal.cli.options import normalised, parameter_values
+from pinned_secrets_tools._internal.templates import template_file
 from tests.macro.test_cases import CASES
 from tests.support import ROOT, tool
 

@@ -7,7 +7,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from pinned_secrets_tools.cli import app
+from pinned_secrets_tools._internal.cli.app import app
 
 COMMANDS = list(typer.main.get_command(app).commands)
 HELP = """
@@ -22,7 +22,7 @@ def test_the_list_of_commands_imports_none_of_them():
     done = subprocess.run([sys.executable, "-c", HELP], capture_output=True, text=True, check=True)
 
     assert [line.split()[0] for line in done.stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()] == COMMANDS
-    assert {"pinned_secrets", "boto3", "cfnlint", "rich"}.isdisjoint(done.stderr.split())
+    assert {"pinned_secrets._internal", "boto3", "cfnlint", "rich"}.isdisjoint(done.stderr.split())
 
 
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=" ".join)

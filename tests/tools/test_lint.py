@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets.reference import Location, Parameter
+from pinned_secrets._internal.model.references import Location, Parameter
+from pinned_secrets._internal.stored import ciphertext
 from tests.macro.test_cases import CASES
 from tests.support import ROOT, tool
 

@@ -7,9 +7,9 @@ import random
 
 import pytest
 
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools.check import check
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools._compat.check import check
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.templates import template_file
 from tests.support.account import HOME, READ_ALL, policy
 from tests.support.stack import current, task
 from tests.support.templates import OWN_ROLE, allow, ref, resource, role, secure, sub, template

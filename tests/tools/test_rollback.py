@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pinned_secrets.aws._history import Deployment
-from pinned_secrets_tools.operate._target import retrace
+from pinned_secrets._internal.aws.history import Deployment
+from pinned_secrets_tools._internal.operate.target import retrace
 from tests.support.account import HOME, READ_ALL
 from tests.support.stack import Stack, current, task
 from tests.tools.test_operate import ROLLBACK, data, running

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pinned_secrets.aws.clock import RATE_LIMITS, rate_group
-from pinned_secrets.reference import Parameter
-from pinned_secrets.stored import snapshots
+from pinned_secrets._internal.aws.clock import RATE_LIMITS, rate_group
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.stored import snapshots
 from tests.support.account import HOME
 
 

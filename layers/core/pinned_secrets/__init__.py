@@ -1,5 +1,5 @@
 """Amazon ECS task definitions that keep the secrets they were deployed with."""
 
-from pinned_secrets import _moved
+from pinned_secrets import _compat
 
-_moved.install()
+_compat.install()

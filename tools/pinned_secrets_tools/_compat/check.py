@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.reference import Location
-from pinned_secrets_tools._checking.provider import read_provider
-from pinned_secrets_tools._checking.report import Note, Report, Variable
-from pinned_secrets_tools._checking.run import run
-from pinned_secrets_tools.template_file import TemplateFile
-
-__all__ = ["Note", "Report", "Variable", "check"]
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.check.provider import read_provider
+from pinned_secrets_tools._internal.check.report import Report
+from pinned_secrets_tools._internal.check.run import run
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 
 def check(aws: Aws, home: Location, file: TemplateFile, values: Mapping[str, str]) -> Report:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from pinned_secrets.access import Policy, Role
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets_tools._checking.policies import without_stand_ins
-from pinned_secrets_tools._checking.roles import PlannedRoles
-from pinned_secrets_tools._checking.stand_ins import StandIns
-from pinned_secrets_tools._checking.values import Values
+from pinned_secrets._internal.access import Policy, Role
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._internal.check.policies import without_stand_ins
+from pinned_secrets_tools._internal.check.roles import PlannedRoles
+from pinned_secrets_tools._internal.check.stand_ins import StandIns
+from pinned_secrets_tools._internal.check.values import Values
 
 
 class RolePlanner:

@@ -1,27 +1,27 @@
-"""Released functions and classes whose successors take other arguments. Only `_moved` imports this."""
+"""Released functions and classes whose successors take other arguments. Only the table of names leads here."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.access import Role
-from pinned_secrets.custom_resource import Answer, reply_body
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight import TaskSpec, preflight, read_spec
-from pinned_secrets.preflight._findings import EXECUTION_ROLE
-from pinned_secrets.preflight._held import Held, recipe_of
-from pinned_secrets.preflight._pins import Chooser, Pin
-from pinned_secrets.preflight._spec import secret_entries, with_secrets
-from pinned_secrets.preflight.bindings import Binding
-from pinned_secrets.problems import Path, Problem
-from pinned_secrets.reference import Location, Source
-from pinned_secrets.resource._session import RoleSession
-from pinned_secrets.resource.function import TASK_DEFINITION
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.resource.protocol import Event
-from pinned_secrets.settings import Settings
-from pinned_secrets.stored import snapshots
-from pinned_secrets.value import Value
+from pinned_secrets._internal.access import Role
+from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets._internal.model.references import Location, Source
+from pinned_secrets._internal.model.settings import Settings
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight import TaskSpec, preflight, read_spec
+from pinned_secrets._internal.preflight.bindings import Binding
+from pinned_secrets._internal.preflight.findings import EXECUTION_ROLE
+from pinned_secrets._internal.preflight.held import Held, recipe_of
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.pins import Chooser, Pin
+from pinned_secrets._internal.preflight.spec import secret_entries, with_secrets
+from pinned_secrets._internal.resources.event import Event
+from pinned_secrets._internal.resources.reply import Answer, reply_body
+from pinned_secrets._internal.resources.task_definition.function import TASK_DEFINITION
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.role_session import RoleSession
+from pinned_secrets._internal.stored import snapshots
 
 
 def reply(raw: Mapping[str, Any], physical_id: str | None, failure: str | None) -> bytes:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pinned_secrets.access import Verdict
-from pinned_secrets.macro.branches import Place, objects
-from pinned_secrets.preflight import _pulls
-from pinned_secrets.problems import Problem
-from pinned_secrets_tools._checking.rehearsal import Rehearsal
-from pinned_secrets_tools._checking.stand_ins import Origin
+from pinned_secrets._internal.access import Verdict
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.preflight import pull_rules
+from pinned_secrets._internal.template.branches import Place, objects
+from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
+from pinned_secrets_tools._internal.check.stand_ins import Origin
 
 
 def open_images(rehearsal: Rehearsal) -> dict[str, str]:
@@ -29,7 +29,7 @@ def image_warnings(rehearsal: Rehearsal) -> Iterator[Problem]:
         and Origin.ANYWHERE not in origins(image.rpartition("/")[2].rpartition(":")[2])
     ]
     request = {"containerDefinitions": with_known_tag}
-    yield from _pulls.image_warnings(replace(spec, request=request), request, rehearsal.overlay)
+    yield from pull_rules.image_warnings(replace(spec, request=request), request, rehearsal.overlay)
 
 
 def image_doubts(rehearsal: Rehearsal) -> Iterator[Problem]:
@@ -38,7 +38,7 @@ def image_doubts(rehearsal: Rehearsal) -> Iterator[Problem]:
     yield from rehearsal.forecast.image_doubts
     for container in filter(spec.settings.pins_image, open_images(rehearsal)):
         yield Problem(f"{spec.name}/{container}/Image", "its name is known only at deploy time, when it is pinned.")
-    for number, pull in _pulls.pulls(spec).items():
+    for number, pull in pull_rules.pulls(spec).items():
         if spec.role_is_unknown:
             yield Problem(pull.where, "the role that pulls it is known only at deploy time.")
         findings = rehearsal.analysis.pull_verdicts[number]

@@ -6,24 +6,24 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from pinned_secrets._images import Repository
-from pinned_secrets.access import Finding, Key, Policy, Role, Target, judge_read
-from pinned_secrets.aws import secretsmanager, ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.documents import listed, policy_of
-from pinned_secrets.inspector import Inspector, _call_for
-from pinned_secrets.macro.branches import section
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import SNAPSHOT_ROOT
-from pinned_secrets.onboarding import namespace_of
-from pinned_secrets.preflight import TaskSpec
-from pinned_secrets.preflight._pulls import pulls
-from pinned_secrets.reference import Location, Parameter, Secret, Source, rooted
-from pinned_secrets_tools._checking import policies
-from pinned_secrets_tools._checking.roles import PlannedRoles
-from pinned_secrets_tools._checking.stand_ins import Origin, StandIns
-from pinned_secrets_tools._checking.values import (
+from pinned_secrets._internal.access import Finding, Key, Policy, Role, Target, judge_read
+from pinned_secrets._internal.aws import secretsmanager, ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.documents import listed, policy_of
+from pinned_secrets._internal.model.images import Repository
+from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
+from pinned_secrets._internal.model.onboarding import namespace_of
+from pinned_secrets._internal.model.references import Location, Parameter, Secret, Source, rooted
+from pinned_secrets._internal.preflight import TaskSpec
+from pinned_secrets._internal.preflight.inspector import Inspector, call_for
+from pinned_secrets._internal.preflight.pull_rules import pulls
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._internal.check import policies
+from pinned_secrets_tools._internal.check.roles import PlannedRoles
+from pinned_secrets_tools._internal.check.stand_ins import Origin, StandIns
+from pinned_secrets_tools._internal.check.values import (
     ALIAS,
     ATTACHMENT,
     DATABASE_SECRET,
@@ -181,7 +181,7 @@ class Overlay(Inspector):
             target, creator = super().target(source, role), self.creator(source)
             return replace(target, tags=self._tags(creator, target.tags)) if target and creator else target
         named = replace(source, version="") if source.version == self._new_version else source
-        call = replace(_call_for(source), label=str(named))
+        call = replace(call_for(source), label=str(named))
         if self.is_unnamed(source):
             return replace(call, policy=Policy(_RESOURCE_POLICY, None), exact=False)
         if self.is_new(source) and (found := self.secret(source)):

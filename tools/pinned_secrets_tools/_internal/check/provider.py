@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.macro import Provider
-from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.reference import Source
-from pinned_secrets_tools import preview
-from pinned_secrets_tools._checking.stand_ins import StandIns
-from pinned_secrets_tools._provider_settings import provider_settings
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.macro import Provider
+from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.model.references import Source
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets_tools._internal.check.stand_ins import StandIns
+from pinned_secrets_tools._internal.provider.settings import provider_settings
+from pinned_secrets_tools._internal.templates import preview
 
 _NOT_CHECKED = "so its bounds, its key and a role's trust in it weren't checked"
 

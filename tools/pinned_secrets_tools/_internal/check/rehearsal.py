@@ -3,23 +3,23 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.macro.branches import is_object
-from pinned_secrets.names import MACRO
-from pinned_secrets.preflight import Findings, TaskSpec, forecast, preflight, read_spec
-from pinned_secrets.preflight._forecast import Forecast
-from pinned_secrets.preflight._pulls import with_running_images
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.preflight.convert import UNKNOWN
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind, parse
-from pinned_secrets.revision import Revision, is_revision_arn
-from pinned_secrets.stored.snapshots import Owner
-from pinned_secrets_tools._checking.overlay import Overlay
-from pinned_secrets_tools._checking.provider import Lenient
-from pinned_secrets_tools._checking.stand_ins import Origin
-from pinned_secrets_tools._checking.values import SNIPPET
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind, parse
+from pinned_secrets._internal.model.revisions import Revision, is_revision_arn
+from pinned_secrets._internal.preflight import Findings, TaskSpec, forecast, preflight, read_spec
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.convert import UNKNOWN
+from pinned_secrets._internal.preflight.forecast import Forecast
+from pinned_secrets._internal.preflight.pull_rules import with_running_images
+from pinned_secrets._internal.stored.snapshots import Owner
+from pinned_secrets._internal.template.branches import is_object
+from pinned_secrets_tools._internal.check.overlay import Overlay
+from pinned_secrets_tools._internal.check.provider import Lenient
+from pinned_secrets_tools._internal.check.stand_ins import Origin
+from pinned_secrets_tools._internal.check.values import SNIPPET
 
 _CLOUDFORMATIONS_OWN = ("ServiceToken", "ServiceTimeout")
 _ANY_TEXT = ("Name", "Text", "Key")

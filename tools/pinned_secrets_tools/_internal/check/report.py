@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pinned_secrets.access import Verdict
+from pinned_secrets._internal.access import Verdict
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pinned_secrets.access import Policy, Role
-from pinned_secrets.documents import listed
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.macro.branches import Place, leaves, section
-from pinned_secrets.macro.roles import _ATTACHED_BY
-from pinned_secrets_tools._checking import policies
-from pinned_secrets_tools._checking.values import MANAGED_POLICY, ROLE, SNIPPET, Values
+from pinned_secrets._internal.access import Policy, Role
+from pinned_secrets._internal.macro.roles import ATTACHED_BY
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.template.branches import Place, leaves, section
+from pinned_secrets_tools._internal.check import policies
+from pinned_secrets_tools._internal.check.values import MANAGED_POLICY, ROLE, SNIPPET, Values
 
 
 class _Attachment(NamedTuple):
@@ -87,9 +87,9 @@ class PlannedRoles:
 
     def _attached(self, role: str) -> Iterator[_Attachment]:
         values = self._values
-        for logical_id in values.of_type(*_ATTACHED_BY):
+        for logical_id in values.of_type(*ATTACHED_BY):
             kind, written = values.resources[logical_id]["Type"], section(values.resources[logical_id], "Properties")
-            for name, doubts in _items(values.resolved(written.get(_ATTACHED_BY[kind]))):
+            for name, doubts in _items(values.resolved(written.get(ATTACHED_BY[kind]))):
                 same = values.stand_ins.match(_name(name), role) if isinstance(name, str) else None
                 if same is None and not (isinstance(name, str) and self.logical_id(name)):
                     yield _Attachment(logical_id, [*doubts, "which role it is attached to"], "")

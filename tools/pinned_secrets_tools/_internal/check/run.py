@@ -4,31 +4,31 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from pinned_secrets.access import Verdict
-from pinned_secrets.aws import _ecr, ssm
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.macro import Request, limits, plan
-from pinned_secrets.macro._writers import Writers
-from pinned_secrets.macro.branches import Guards, section
-from pinned_secrets.macro.definitions import Definition, read_definition
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.problems import Problem
-from pinned_secrets.reference import Location
-from pinned_secrets.settings import Settings
-from pinned_secrets_tools import preview
-from pinned_secrets_tools._checking import template_notes
-from pinned_secrets_tools._checking.images import image_doubts
-from pinned_secrets_tools._checking.overlay import Overlay
-from pinned_secrets_tools._checking.provider import Installed
-from pinned_secrets_tools._checking.rehearsal import Rehearsal, rehearse
-from pinned_secrets_tools._checking.report import Note, Report, Variable
-from pinned_secrets_tools._checking.stand_ins import StandIns
-from pinned_secrets_tools._checking.values import AssumingScope, Deployed
-from pinned_secrets_tools._checking.variables import Variables
-from pinned_secrets_tools._checking.verdicts import warnings_of
-from pinned_secrets_tools.template_file import TemplateFile
+from pinned_secrets._internal.access import Verdict
+from pinned_secrets._internal.aws import ecr, ssm
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.macro import Request, limits, plan
+from pinned_secrets._internal.macro.definitions import Definition, read_definition
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.macro.writers import Writers
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.model.settings import Settings
+from pinned_secrets._internal.template.branches import Guards, section
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._internal.check import template_notes
+from pinned_secrets_tools._internal.check.images import image_doubts
+from pinned_secrets_tools._internal.check.overlay import Overlay
+from pinned_secrets_tools._internal.check.provider import Installed
+from pinned_secrets_tools._internal.check.rehearsal import Rehearsal, rehearse
+from pinned_secrets_tools._internal.check.report import Note, Report, Variable
+from pinned_secrets_tools._internal.check.stand_ins import StandIns
+from pinned_secrets_tools._internal.check.values import AssumingScope, Deployed
+from pinned_secrets_tools._internal.check.variables import Variables
+from pinned_secrets_tools._internal.check.verdicts import warnings_of
+from pinned_secrets_tools._internal.templates import preview
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 _MOST_BRANCHES = 16
 """Of one definition, under conditions that aren't decided. Each takes a rehearsal of its own."""
@@ -76,7 +76,7 @@ class _Run:
         self._scope = Scope(self._template, home, parameters)
         request = Request(self._template, home, parameters)
         self._expansion = plan(
-            request, provider.macro, partial(ssm.current_versions, aws), images=partial(_ecr.known_digests, aws)
+            request, provider.macro, partial(ssm.current_versions, aws), images=partial(ecr.known_digests, aws)
         )
         self._refusals, self._excused = template_notes.split_by_snippets(self._expansion.problems, self._template)
         self._stand_ins = StandIns()

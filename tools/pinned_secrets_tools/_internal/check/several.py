@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from pinned_secrets.macro.branches import section
-from pinned_secrets_tools import preview
-from pinned_secrets_tools._checking.provider import read_provider
-from pinned_secrets_tools._checking.report import Note, Report
-from pinned_secrets_tools._checking.run import run
-from pinned_secrets_tools._checking.values import Deployed
-from pinned_secrets_tools._templates import Found
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets_tools._internal.check.provider import read_provider
+from pinned_secrets_tools._internal.check.report import Note, Report
+from pinned_secrets_tools._internal.check.run import run
+from pinned_secrets_tools._internal.check.values import Deployed
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.templates import preview
+from pinned_secrets_tools._internal.templates.finding import Found
 
 
 def check_all(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import takewhile
 
-from pinned_secrets.access.wildcard import matches, pattern
+from pinned_secrets._internal.model.wildcard import matches, pattern
 
 # It is valid in every kind of name, and as long as the suffix of a secret's ARN.
 _STAND_IN = re.compile(r"qz[0-9a-f]{4}")

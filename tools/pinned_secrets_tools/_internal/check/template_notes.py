@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pinned_secrets.macro import Expansion
-from pinned_secrets.problems import Path, Problem
-from pinned_secrets_tools import _transforms, preview
-from pinned_secrets_tools._checking.values import SNIPPET
+from pinned_secrets._internal.macro import Expansion
+from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets_tools._internal.check.values import SNIPPET
+from pinned_secrets_tools._internal.templates import extensions, preview
 
 
 def errors(template: dict[str, Any], expansion: Expansion) -> Iterator[Problem]:
     yield from preview.snippets(template)
-    if misspelt := _transforms.misspelt(template):
+    if misspelt := extensions.misspelt(template):
         yield Problem("Template", misspelt, ("Transform",))
     elif expansion.template is not template and expansion.template != template and not preview.declares_macro(template):
         yield Problem("Template", preview.NO_TRANSFORM)

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets._images import url_suffix
-from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE
-from pinned_secrets.aws import ssm
-from pinned_secrets.macro._existence import exists
-from pinned_secrets.macro.branches import NO_VALUE, as_if, call, fork, section
-from pinned_secrets.macro.scope import Scope, as_sub, literal, sub_parts
-from pinned_secrets.reference import Location, rooted
-from pinned_secrets.revision import Revision
-from pinned_secrets_tools._checking.stand_ins import Origin, StandIns
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.model.images import url_suffix
+from pinned_secrets._internal.model.names import CUSTOM_TYPE, DECLARED_TYPE
+from pinned_secrets._internal.model.references import Location, rooted
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, fork, section
+from pinned_secrets._internal.template.existence import exists
+from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
+from pinned_secrets_tools._internal.check.stand_ins import Origin, StandIns
 
 ROLE, KEY, ALIAS = "AWS::IAM::Role", "AWS::KMS::Key", "AWS::KMS::Alias"
 MANAGED_POLICY, SECRET = "AWS::IAM::ManagedPolicy", "AWS::SecretsManager::Secret"

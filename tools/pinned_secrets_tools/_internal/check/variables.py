@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pinned_secrets.access import Finding, Verdict
-from pinned_secrets.macro._writers import Writers
-from pinned_secrets.macro.branches import Place, objects, section
-from pinned_secrets.macro.definitions import Definition
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.preflight._spec import secret_entries
-from pinned_secrets.preflight.bindings import Mode
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.problems import Path, Problem
-from pinned_secrets.reference import Location, Parameter, Source
-from pinned_secrets_tools._checking.rehearsal import Rehearsal
-from pinned_secrets_tools._checking.report import Variable
-from pinned_secrets_tools._checking.values import Values
-from pinned_secrets_tools._checking.verdicts import UNNAMED, Entry, Verdicts
-from pinned_secrets_tools.template_file import TemplateFile
+from pinned_secrets._internal.access import Finding, Verdict
+from pinned_secrets._internal.macro.definitions import Definition
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.macro.writers import Writers
+from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets._internal.model.references import Location, Parameter, Source
+from pinned_secrets._internal.preflight.bindings import Mode
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.spec import secret_entries
+from pinned_secrets._internal.template.branches import Place, objects, section
+from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
+from pinned_secrets_tools._internal.check.report import Variable
+from pinned_secrets_tools._internal.check.values import Values
+from pinned_secrets_tools._internal.check.verdicts import UNNAMED, Entry, Verdicts
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 _Names = tuple[str, str]
 """A container's and a variable's."""

@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pinned_secrets import messages
-from pinned_secrets.access import Finding, Verdict
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.secretsmanager import Metadata
-from pinned_secrets.macro._writers import Written
-from pinned_secrets.preflight import _roles
-from pinned_secrets.preflight._findings import denials
-from pinned_secrets.preflight.bindings import Binding, Mode, Read
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.problems import Invalid, Path, Problem
-from pinned_secrets.reference import Kind, Parameter, Secret, Source, rooted
-from pinned_secrets_tools._checking.images import image_warnings
-from pinned_secrets_tools._checking.overlay import Overlay
-from pinned_secrets_tools._checking.policies import UNREAD_SNIPPET
-from pinned_secrets_tools._checking.rehearsal import Rehearsal
-from pinned_secrets_tools._checking.values import SNIPPET
+from pinned_secrets._internal.access import Finding, Verdict
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.secretsmanager import Metadata
+from pinned_secrets._internal.macro.writers import Written
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.references import Kind, Parameter, Secret, Source, rooted
+from pinned_secrets._internal.preflight import role_rules
+from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.findings import denials
+from pinned_secrets_tools._internal.check.images import image_warnings
+from pinned_secrets_tools._internal.check.overlay import Overlay
+from pinned_secrets_tools._internal.check.policies import UNREAD_SNIPPET
+from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
+from pinned_secrets_tools._internal.check.values import SNIPPET
 
 UNNAMED = (
     "Its name is known only at deploy time, when the resource checks it. "
@@ -105,7 +105,7 @@ class Verdicts:
         role = self._rehearsal.findings.role
         try:
             if role and role.tags is None:
-                _roles.namespace(role, self._rehearsal.spec.home)
+                role_rules.namespace(role, self._rehearsal.spec.home)
         except Invalid as error:
             return str(error)
         return ""

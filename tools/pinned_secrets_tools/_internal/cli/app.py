@@ -11,24 +11,24 @@ from typer.core import TyperGroup
 
 # Each command's name, the module of this package that has a function of that name, and its line in `--help`.
 _COMMANDS = {
-    "expand": (".templates", "Print the template as the macro would return it."),
-    "check": (".templates", "Show what a deploy would pin, and whether the role can read it."),
-    "plan": ("._plan", "Show what a deploy would change, against what runs."),
-    "explain": (".roles", "Say whether a role can read a secret, and if not, why."),
-    "onboard": (".roles", "Print what an existing execution role still lacks."),
-    "status": ("._status", "List what runs on pinned revisions, and which pins are behind."),
-    "refresh": ("._refresh", "Move stacks onto the current versions of their secrets."),
-    "history": (".revisions", "List a family's revisions, with their images and pins."),
-    "verify": (".revisions", "Say whether a revision can still launch."),
-    "rollback": (".revisions", "Switch a service to an earlier revision and its secrets."),
-    "where": (".copies", "List the snapshots, revisions and services that hold a secret."),
-    "revoke": (".copies", "Delete every copy of a version, and never pin it again."),
-    "prune": (".copies", "Delete the snapshots that nothing uses."),
-    "install": ("._provider", "Install or upgrade the provider stack."),
-    "package": ("._provider", "Write the provider's archives and a template with no transform."),
-    "doctor": ("._provider", "Check that the provider is sound, and say how to fix it."),
-    "encrypt": ("._encrypt", "Encrypt a value for a secret that a template declares."),
-    "demo": (".", "Deploy, rotate and roll back on a local emulator."),
+    "expand": ("templates", "Print the template as the macro would return it."),
+    "check": ("templates", "Show what a deploy would pin, and whether the role can read it."),
+    "plan": ("plan", "Show what a deploy would change, against what runs."),
+    "explain": ("roles", "Say whether a role can read a secret, and if not, why."),
+    "onboard": ("roles", "Print what an existing execution role still lacks."),
+    "status": ("status", "List what runs on pinned revisions, and which pins are behind."),
+    "refresh": ("refresh", "Move stacks onto the current versions of their secrets."),
+    "history": ("revisions", "List a family's revisions, with their images and pins."),
+    "verify": ("revisions", "Say whether a revision can still launch."),
+    "rollback": ("revisions", "Switch a service to an earlier revision and its secrets."),
+    "where": ("copies", "List the snapshots, revisions and services that hold a secret."),
+    "revoke": ("copies", "Delete every copy of a version, and never pin it again."),
+    "prune": ("copies", "Delete the snapshots that nothing uses."),
+    "install": ("provider", "Install or upgrade the provider stack."),
+    "package": ("provider", "Write the provider's archives and a template with no transform."),
+    "doctor": ("provider", "Check that the provider is sound, and say how to fix it."),
+    "encrypt": ("encrypt", "Encrypt a value for a secret that a template declares."),
+    "demo": ("app", "Deploy, rotate and roll back on a local emulator."),
 }
 
 
@@ -40,7 +40,7 @@ class _LazyCommands(Mapping[str, Any]):
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
         # Typer's complaint about a stray word prints it, and one that is given to `encrypt` may be a secret.
         stray = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), name == "encrypt")
-        single.command(name, context_settings=stray)(getattr(import_module(module, __name__), name))
+        single.command(name, context_settings=stray)(getattr(import_module(f"{__package__}.{module}"), name))
         return typer.main.get_command(single)
 
     def __iter__(self) -> Iterator[str]:
@@ -63,14 +63,14 @@ class _Commands(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if len(args) > 1:  # One word has no order to correct, and the options' module loads boto3.
-            from pinned_secrets_tools.cli.options import normalised
+            from pinned_secrets_tools._internal.cli.options import normalised
 
             args = normalised(args)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        from pinned_secrets_tools.cli._errors import EXPECTED, explained
-        from pinned_secrets_tools.cli.output import Exit, complain
+        from pinned_secrets_tools._internal.cli.errors import EXPECTED, explained
+        from pinned_secrets_tools._internal.cli.output import Exit, complain
 
         try:
             return super().invoke(ctx)
@@ -109,7 +109,7 @@ def _options(
 
 def demo() -> None:
     """Deploy, rotate and roll back on a local emulator. It needs the demo extra, and no AWS account."""
-    from pinned_secrets_tools.demo.story import tell
+    from pinned_secrets_tools._internal.demo.story import tell
 
     tell(app)
 

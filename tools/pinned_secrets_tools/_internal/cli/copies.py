@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.names import SNAPSHOT_ROOT
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Parameter, Secret, Source
-from pinned_secrets_tools.cli._layout import progress, table
-from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect
-from pinned_secrets_tools.cli.output import Exit, confirmed, indented, listing, print_json, say
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate import _naming, _revoking, copies
-from pinned_secrets_tools.operate._holders import Holders, Search, Use
-from pinned_secrets_tools.operate._pruning import Kept, Pruning, Reason
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Parameter, Secret, Source
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets_tools._internal.cli.layout import progress, table
+from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, Yes, connect
+from pinned_secrets_tools._internal.cli.output import Exit, confirmed, indented, listing, print_json, say
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate import copies, lookup, revoking
+from pinned_secrets_tools._internal.operate.holders import Holders, Search, Use
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.operate.pruning import Kept, Pruning, Reason
 
 _SEARCHING = "Searching"
 _SOURCE_HELP = "A parameter's name or ARN, then :version. For Secrets Manager, a name or ARN, then :::version-id."
@@ -37,8 +37,8 @@ def where(
     with progress(_SEARCHING) as inventory.progress:
         search = Search(inventory, sources, inventory.all_snapshots())
         found = search.holders()
-        if not search.matched and not _naming.is_known(inventory, sources):
-            raise _naming.nothing_matches(inventory, sources)
+        if not search.matched and not lookup.is_known(inventory, sources):
+            raise lookup.nothing_matches(inventory, sources)
     if as_json:
         print_json(found)
     else:
@@ -65,16 +65,16 @@ def revoke(
     heading = f"{source} in {inventory.home.region}"
     if yes:
         with progress("Revoking") as inventory.progress:
-            found = _revoking.revoke_at_once(inventory, source, done=lambda: say(_ONLY_THE_REPORT, stderr=True))
+            found = revoking.revoke_at_once(inventory, source, done=lambda: say(_ONLY_THE_REPORT, stderr=True))
         say(f"Marked {heading}. {_effects(found, 'Deleted')}", stderr=as_json)
     else:
         with progress(_SEARCHING) as inventory.progress:
-            found = _revoking.preview(inventory, source)
+            found = revoking.preview(inventory, source)
         plan = f"Revoke {heading}. {_effects(found, 'Snapshots to delete')}"
         if not confirmed(plan, "Revoke?", yes=False, as_json=as_json):
             _finish({**vars(found), "deleted": []}, "", agreed=False, as_json=as_json)
         with progress("Revoking") as inventory.progress:
-            found = _revoking.revoke_previewed(inventory, source, found)
+            found = revoking.revoke_previewed(inventory, source, found)
     outcome = "Revoked." if _certainty(found) is Exit.YES else "Revoked, but copies that are too new may remain."
     message = f"{outcome} Snapshots deleted: {len(found.snapshots)}."
     _finish({**vars(found), "deleted": found.snapshots}, message, agreed=True, as_json=as_json)
@@ -110,10 +110,10 @@ def prune(
 
 
 def _lift(inventory: Inventory, source: Source, yes: bool, as_json: bool) -> None:
-    if not _naming.is_marked(inventory, [source], patiently=True):
-        if not _naming.exists(inventory.aws, source):
+    if not lookup.is_marked(inventory, [source], patiently=True):
+        if not lookup.exists(inventory.aws, source):
             with progress(_SEARCHING) as inventory.progress:
-                _revoking.preview(inventory, source)  # It refuses a name that matches nothing.
+                revoking.preview(inventory, source)  # It refuses a name that matches nothing.
         message = f"{source} is not revoked in {inventory.home.region}."
         _finish({"lifted": False}, message, agreed=True, as_json=as_json)
         return
@@ -136,7 +136,7 @@ def _finish(result: Mapping[str, object], message: str, *, agreed: bool, as_json
 
 def _sources(inventory: Inventory, text: str) -> list[Source]:
     try:
-        sources = _naming.meanings(text, inventory.home)
+        sources = lookup.meanings(text, inventory.home)
     except Invalid as error:
         raise UsageError(f"NAME: {error}") from None
     source = sources[0]

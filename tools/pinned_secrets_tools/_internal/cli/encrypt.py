@@ -7,16 +7,17 @@ from typing import Annotated
 
 import typer
 
-from pinned_secrets._secure_string import ciphertext, rules
-from pinned_secrets._secure_string.values import MAX_BYTES, storable
-from pinned_secrets.aws import _kms_crypto as kms
-from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Parameter
-from pinned_secrets_tools._provider import installed
-from pinned_secrets_tools.cli.options import Json, Profile, Region, connect
-from pinned_secrets_tools.cli.output import print_json
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.aws import kms_crypto as kms
+from pinned_secrets._internal.model import declaration_rules
+from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.model.secret_values import MAX_BYTES, storable
+from pinned_secrets._internal.stored import ciphertext
+from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect
+from pinned_secrets_tools._internal.cli.output import print_json
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.provider import installed
 
 
 def encrypt(
@@ -38,7 +39,7 @@ def encrypt(
         raise UsageError(f"{account.home.region} has no {PROVIDER_STACK} stack. Install it, with WritableNames set.")
     key_arn = provider.stack.outputs.get("EncryptionKeyArn", "")
     writable_names = provider.stack.parameters.get("WritableNames", "").replace(",", " ").split() if key_arn else []
-    if mistake := rules.name_mistake(name, account.home, writable_names):
+    if mistake := declaration_rules.name_mistake(name, account.home, writable_names):
         raise UsageError(mistake)
 
     parameter, value = Parameter(account.home, name), _read_value(name)

@@ -1,7 +1,7 @@
 """What stops a command, told in a line."""
 
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets_tools._internal.errors import UsageError
 
 EXPECTED = (AwsError, UsageError, OutOfTime)
 """Any other exception is a bug."""

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from pinned_secrets.aws import sts
-from pinned_secrets.aws.clock import Clock, Pacer
-from pinned_secrets.aws.session import Aws, named_session
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Location, Source, parse
-from pinned_secrets_tools._parameter_file import read_parameters
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.aws import sts
+from pinned_secrets._internal.aws.clock import Clock, Pacer
+from pinned_secrets._internal.aws.session import Aws, named_session
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Location, Source, parse
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.templates.parameter_file import read_parameters
 
 _OVERRIDES = "--parameter-overrides"
 

@@ -13,8 +13,8 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from pinned_secrets.access import Verdict
-from pinned_secrets_tools.cli._layout import one_line, progress, visible
+from pinned_secrets._internal.access import Verdict
+from pinned_secrets_tools._internal.cli.layout import one_line, progress, visible
 
 _STYLES = {"allow": "green", "ok": "green", "deny": "red", "broken": "red", "error": "red"}
 

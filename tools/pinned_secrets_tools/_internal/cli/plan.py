@@ -5,11 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pinned_secrets_tools import _templates
-from pinned_secrets_tools._planning.plan import plan_deploy
-from pinned_secrets_tools.cli._plan_formats import as_data, as_markdown, as_text
-from pinned_secrets_tools.cli._reports import print_findings
-from pinned_secrets_tools.cli.options import (
+from pinned_secrets_tools._internal.cli.options import (
     Json,
     Overrides,
     Profile,
@@ -18,8 +14,12 @@ from pinned_secrets_tools.cli.options import (
     connect,
     parameter_values,
 )
-from pinned_secrets_tools.cli.output import Exit, print_json, say, working
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools._internal.cli.output import Exit, print_json, say, working
+from pinned_secrets_tools._internal.cli.plan_formats import as_data, as_markdown, as_text
+from pinned_secrets_tools._internal.cli.reports import print_findings
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.plan.deploy_plan import plan_deploy
+from pinned_secrets_tools._internal.templates import finding
 
 
 class _Format(StrEnum):
@@ -41,7 +41,7 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Show what a deploy would change, against what the stack's services run. It creates nothing."""
-    found, values = _templates.of_stack(template, stack), parameter_values(overrides)
+    found, values = finding.of_stack(template, stack), parameter_values(overrides)
     account = connect(context, profile, region or found.region)
     if found.account not in (None, account.home.account):
         raise UsageError(f"{stack} is for account {found.account}. Give --profile for that account.")

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from pinned_secrets.access import Verdict
-from pinned_secrets_tools._planning.changes import Change
-from pinned_secrets_tools._planning.plan import Comparison, DeployPlan
-from pinned_secrets_tools.cli._layout import one_line
+from pinned_secrets._internal.access import Verdict
+from pinned_secrets_tools._internal.cli.layout import one_line
+from pinned_secrets_tools._internal.plan.changes import Change
+from pinned_secrets_tools._internal.plan.deploy_plan import Comparison, DeployPlan
 
 _NO_CHANGE = "No secret, image or role would change."
 _OUTLOOK = {

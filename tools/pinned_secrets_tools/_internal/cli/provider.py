@@ -7,16 +7,25 @@ from typing import Annotated, Any
 
 import typer
 
-from pinned_secrets.aws.session import named_session
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools._provider import archives, source, templates
-from pinned_secrets_tools._provider.doctor import examine
-from pinned_secrets_tools._provider.doctor.diagnosis import Status
-from pinned_secrets_tools._provider.install import Installer, Result, State
-from pinned_secrets_tools.cli._errors import EXPECTED, explained
-from pinned_secrets_tools.cli.options import Json, Overrides, Profile, Region, Yes, connect, parameter_values
-from pinned_secrets_tools.cli.output import Exit, badge, complain, confirmed, indented, print_json, say, working
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.aws.session import named_session
+from pinned_secrets_tools._internal.cli.errors import EXPECTED, explained
+from pinned_secrets_tools._internal.cli.options import Json, Overrides, Profile, Region, Yes, connect, parameter_values
+from pinned_secrets_tools._internal.cli.output import (
+    Exit,
+    badge,
+    complain,
+    confirmed,
+    indented,
+    print_json,
+    say,
+    working,
+)
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.provider import archives, source, templates
+from pinned_secrets_tools._internal.provider.doctor import examine
+from pinned_secrets_tools._internal.provider.doctor.diagnosis import Status
+from pinned_secrets_tools._internal.provider.install import Installer, Result, State
+from pinned_secrets_tools._internal.templates import template_file
 
 Regions = Annotated[str | None, typer.Option("--regions", metavar="A,B", help="Several regions, in place of --region.")]
 

@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools._fleet.pins import Condition
-from pinned_secrets_tools._fleet.planning import Placed, Request, StackPlan, plans
-from pinned_secrets_tools._fleet.stacks import Stack, all_stacks, named
-from pinned_secrets_tools._fleet.update import Outcome, Result, update
-from pinned_secrets_tools.cli._layout import one_line, progress
-from pinned_secrets_tools.cli._status import OneSecret, pin_as_json, refuse_unknown, secret_meanings
-from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect
-from pinned_secrets_tools.cli.output import Exit, confirmed, print_json, say
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets_tools._internal.cli.layout import one_line, progress
+from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, Yes, connect
+from pinned_secrets_tools._internal.cli.output import Exit, confirmed, print_json, say
+from pinned_secrets_tools._internal.cli.status import OneSecret, pin_as_json, refuse_unknown, secret_meanings
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.fleet.pins import Condition
+from pinned_secrets_tools._internal.fleet.stacks import Stack, all_stacks, named
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.refresh.planning import Placed, Request, StackPlan, plans
+from pinned_secrets_tools._internal.refresh.update import Outcome, Result, update
+from pinned_secrets_tools._internal.templates import template_file
 
 
 def refresh(

@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from pinned_secrets.access import Verdict
-from pinned_secrets_tools.check import Report, Variable
-from pinned_secrets_tools.cli._layout import one_line
-from pinned_secrets_tools.cli.output import badge, indented, say
+from pinned_secrets._internal.access import Verdict
+from pinned_secrets_tools._internal.check.report import Report, Variable
+from pinned_secrets_tools._internal.cli.layout import one_line
+from pinned_secrets_tools._internal.cli.output import badge, indented, say
 
 
 def print_tree(report: Report, path: Path) -> None:

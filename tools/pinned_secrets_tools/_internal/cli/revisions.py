@@ -7,18 +7,27 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from pinned_secrets._images import can_move
-from pinned_secrets.aws import ecs
-from pinned_secrets.revision import Revision, family_of, number_of
-from pinned_secrets_tools.cli._layout import one_line, progress
-from pinned_secrets_tools.cli.options import Json, Profile, Region, Yes, connect
-from pinned_secrets_tools.cli.output import Exit, badge, confirmed, indented, listing, print_json, say, working
-from pinned_secrets_tools.operate import history as histories
-from pinned_secrets_tools.operate import rollback as switching
-from pinned_secrets_tools.operate import verify as verifying
-from pinned_secrets_tools.operate._reading import too_new
-from pinned_secrets_tools.operate._target import choose
-from pinned_secrets_tools.operate.verify import Level, Result
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.model.images import can_move
+from pinned_secrets._internal.model.revisions import Revision, family_of, number_of
+from pinned_secrets_tools._internal.cli.layout import one_line, progress
+from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, Yes, connect
+from pinned_secrets_tools._internal.cli.output import (
+    Exit,
+    badge,
+    confirmed,
+    indented,
+    listing,
+    print_json,
+    say,
+    working,
+)
+from pinned_secrets_tools._internal.operate import history as histories
+from pinned_secrets_tools._internal.operate import rollback as switching
+from pinned_secrets_tools._internal.operate import verify as verifying
+from pinned_secrets_tools._internal.operate.reading import too_new
+from pinned_secrets_tools._internal.operate.target import choose
+from pinned_secrets_tools._internal.operate.verify import Level, Result
 
 _WAIT_SECONDS = 30 * 60
 _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}

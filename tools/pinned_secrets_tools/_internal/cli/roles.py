@@ -4,19 +4,19 @@ from typing import Annotated
 
 import typer
 
-from pinned_secrets import messages
-from pinned_secrets.access import Role, judge
-from pinned_secrets.aws import iam
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight._roles import usable_role
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.problems import Invalid
-from pinned_secrets_tools import onboard as onboarding
-from pinned_secrets_tools._provider_settings import required_settings
-from pinned_secrets_tools.cli.options import Json, Profile, Region, connect, source_argument
-from pinned_secrets_tools.cli.output import Exit, badge, print_json, say, working
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.access import Role, judge
+from pinned_secrets._internal.aws import iam
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.role_rules import usable_role
+from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect, source_argument
+from pinned_secrets_tools._internal.cli.output import Exit, badge, print_json, say, working
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.provider import onboard as onboarding
+from pinned_secrets_tools._internal.provider.settings import required_settings
 
 _ROLE_HELP = "The execution role's name or ARN."
 

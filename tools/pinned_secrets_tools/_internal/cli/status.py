@@ -6,21 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
-from pinned_secrets._images import shown_images
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Source
-from pinned_secrets.revision import Revision
-from pinned_secrets.usage import User
-from pinned_secrets_tools._fleet.drift import Relation
-from pinned_secrets_tools._fleet.pins import Condition, Pin
-from pinned_secrets_tools._fleet.stacks import all_stacks, named
-from pinned_secrets_tools._fleet.survey import Definition, survey
-from pinned_secrets_tools.cli._layout import progress, table
-from pinned_secrets_tools.cli.options import Json, Profile, Region, connect
-from pinned_secrets_tools.cli.output import Exit, print_json, say
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate import _naming
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.account.usage import User
+from pinned_secrets._internal.model.images import shown_images
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Source
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets_tools._internal.cli.layout import progress, table
+from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect
+from pinned_secrets_tools._internal.cli.output import Exit, print_json, say
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.fleet.drift import Relation
+from pinned_secrets_tools._internal.fleet.pins import Condition, Pin
+from pinned_secrets_tools._internal.fleet.stacks import all_stacks, named
+from pinned_secrets_tools._internal.fleet.survey import Definition, survey
+from pinned_secrets_tools._internal.operate import lookup
+from pinned_secrets_tools._internal.operate.inventory import Inventory
 
 OneSecret = Annotated[
     str | None, typer.Option("--secret", metavar="NAME", help="Only the users of this parameter or secret.")
@@ -100,15 +100,15 @@ def status(
 
 def secret_meanings(text: str | None, inventory: Inventory) -> list[Source]:
     try:
-        return [] if text is None else _naming.meanings(text, inventory.home)
+        return [] if text is None else lookup.meanings(text, inventory.home)
     except Invalid as error:
         raise UsageError(f"--secret: {error}") from None
 
 
 def refuse_unknown(text: str | None, inventories: list[Inventory]) -> None:
     """For a secret that nothing pins. A misspelt name must not read as an all-clear."""
-    if text is not None and not any(_naming.is_known(each, secret_meanings(text, each)) for each in inventories):
-        raise _naming.nothing_matches(inventories[0], secret_meanings(text, inventories[0]))
+    if text is not None and not any(lookup.is_known(each, secret_meanings(text, each)) for each in inventories):
+        raise lookup.nothing_matches(inventories[0], secret_meanings(text, inventories[0]))
 
 
 def pin_as_json(pin: Pin) -> dict[str, Any]:

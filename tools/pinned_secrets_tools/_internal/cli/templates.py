@@ -9,15 +9,12 @@ from typing import Annotated
 
 import typer
 
-from pinned_secrets.aws import _ecr, ssm
-from pinned_secrets.macro import Lookup, Request, plan
-from pinned_secrets.reference import Location
-from pinned_secrets_tools import _templates, _transforms, preview, template_file
-from pinned_secrets_tools import check as checking
-from pinned_secrets_tools._checking.report import worst
-from pinned_secrets_tools._checking.several import check_all
-from pinned_secrets_tools.cli._reports import print_tree
-from pinned_secrets_tools.cli.options import (
+from pinned_secrets._internal.aws import ecr, ssm
+from pinned_secrets._internal.macro import Lookup, Request, plan
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.check.report import Note, Report, worst
+from pinned_secrets_tools._internal.check.several import check_all
+from pinned_secrets_tools._internal.cli.options import (
     Json,
     Overrides,
     Profile,
@@ -26,7 +23,9 @@ from pinned_secrets_tools.cli.options import (
     connect,
     parameter_values,
 )
-from pinned_secrets_tools.cli.output import Exit, badge, complain, print_json, say, working
+from pinned_secrets_tools._internal.cli.output import Exit, badge, complain, print_json, say, working
+from pinned_secrets_tools._internal.cli.reports import print_tree
+from pinned_secrets_tools._internal.templates import extensions, finding, preview, template_file
 
 Template = Annotated[Path, typer.Argument(help="A CloudFormation template, in YAML or JSON.")]
 
@@ -53,20 +52,20 @@ def expand(
         account = connect(context, profile, region)
         provider, home = preview.required_provider(account.aws, ", or give --offline"), account.home
         lookup = partial(ssm.current_versions, account.aws)
-        images = partial(_ecr.known_digests, account.aws)
+        images = partial(ecr.known_digests, account.aws)
     before = preview.as_the_macro_gets_it(file, home.region, values)
     with working("Expanding"):
         expansion = plan(Request(before, home, values, preview.PLACEHOLDER), provider, lookup, images=images)
 
     if problems := [*dict.fromkeys(expansion.problems), *preview.snippets(before)]:
-        notes = [checking.Note(each.where, file.line(each.path), each.message) for each in problems]
+        notes = [Note(each.where, file.line(each.path), each.message) for each in problems]
         if as_json:
             print_json({"errors": notes})
         for note in notes:
             complain(f"{template}:{note.line}: {note.where}: {note.message}")
         raise typer.Exit(Exit.NO)
     changed = expansion.template != before
-    if misspelt := _transforms.misspelt(before):
+    if misspelt := extensions.misspelt(before):
         say(badge("warning"), f": {template}: {misspelt}", stderr=True)
     elif not changed or not preview.declares_macro(before):
         say(
@@ -98,7 +97,7 @@ def check(
     more: Annotated[list[Path] | None, typer.Argument(metavar="[MORE]...", help="More of them.")] = None,
 ) -> None:
     """Show what a deploy would pin, and whether the execution role can read it."""
-    templates, values = _templates.find([template, *(more or ())]), parameter_values(overrides)
+    templates, values = finding.find([template, *(more or ())]), parameter_values(overrides)
     account = connect(context, profile, region)
     with working("Reading policies"):
         reports = check_all(templates, values, account, lambda other: connect(context, profile, other))
@@ -106,7 +105,7 @@ def check(
     if as_json:
         lists = {
             key: [{**asdict(each), "template": str(path)} for path in reports for each in vars(reports[path])[key]]
-            for key in vars(checking.Report())
+            for key in vars(Report())
         }
         verdicts = [{"template": str(path), "verdict": report.verdict} for path, report in reports.items()]
         print_json({"verdict": verdict, **lists, "templates": verdicts})

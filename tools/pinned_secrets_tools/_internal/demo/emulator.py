@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools._internal.errors import UsageError
 
 REGION = "us-east-1"
 _START_SECONDS = 60
@@ -52,7 +52,7 @@ def emulator(python: str = sys.executable) -> Iterator[None]:
             "TMPDIR": folder,
             "DOCKER_HOST": f"unix://{folder}/no-docker",
         }
-        command = [python, "-m", "pinned_secrets_tools.demo.server"]
+        command = [python, "-m", "pinned_secrets_tools._internal.demo.server"]
         server = subprocess.Popen(
             command,
             env=environment | settings,

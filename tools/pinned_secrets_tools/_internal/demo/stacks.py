@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets_tools._provider import archives, source, templates
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets_tools._internal.provider import archives, source, templates
 
 PROJECT = source.PROJECT
 _CAPABILITIES = ["CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]

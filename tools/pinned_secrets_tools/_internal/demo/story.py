@@ -12,15 +12,15 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from pinned_secrets._images import shown_images
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.session import Aws, named_session
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools.demo import agent
-from pinned_secrets_tools.demo.emulator import REGION, emulator
-from pinned_secrets_tools.demo.stacks import PROJECT, Outcome, Stack, install_provider
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.session import Aws, named_session
+from pinned_secrets._internal.model.images import shown_images
+from pinned_secrets_tools._internal.demo import agent
+from pinned_secrets_tools._internal.demo.emulator import REGION, emulator
+from pinned_secrets_tools._internal.demo.stacks import PROJECT, Outcome, Stack, install_provider
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.templates import template_file
 
 _PASSWORD, _API_KEY = "/shop/prod/db-password", "/shop/prod/api-key"
 
@@ -48,8 +48,8 @@ class _Story:
         _expect(install_provider(self._aws), "CREATE_COMPLETE")
         self._put(_API_KEY, "key-one")
         self._put(_PASSWORD, "spring")
-        image, _ = _push_image(self._aws, "web", "old code")
-        template = _with_pinned_image(template_file.read(PROJECT / "examples/fargate-service.yaml").template, image)
+        image, _ = push_image(self._aws, "web", "old code")
+        template = with_pinned_image(template_file.read(PROJECT / "examples/fargate-service.yaml").template, image)
         for stack in (self._shop, self._admin):
             self._deploy(stack, template, "CREATE_COMPLETE")
 
@@ -62,7 +62,7 @@ class _Story:
 
         _heading("3. Rotate again and move the image's tag, in a deploy where a later resource fails")
         self._put(_PASSWORD, "autumn")
-        _push_image(self._aws, "web", "new code")
+        push_image(self._aws, "web", "new code")
         self._deploy(self._shop, with_failing_resource(template, after="Service"), "UPDATE_ROLLBACK_COMPLETE")
 
         _heading("4. Deploy a role that has lost its right to the password")
@@ -99,7 +99,7 @@ class _Story:
             raise UsageError(f"the demo's {arguments[0]} failed.")
 
 
-def _push_image(aws: Aws, repository: str, content: str) -> tuple[str, str]:
+def push_image(aws: Aws, repository: str, content: str) -> tuple[str, str]:
     """Points the tag `prod` at a new image. Returns the tagged name, and the digest."""
     if not any(each["repositoryName"] == repository for each in aws.pages("ecr:DescribeRepositories", "repositories")):
         aws.call("ecr:CreateRepository", repositoryName=repository)
@@ -113,7 +113,7 @@ def _push_image(aws: Aws, repository: str, content: str) -> tuple[str, str]:
     return f"{registry}/{repository}:prod", reply["image"]["imageId"]["imageDigest"]
 
 
-def _with_pinned_image(template: dict[str, Any], image: str) -> dict[str, Any]:
+def with_pinned_image(template: dict[str, Any], image: str) -> dict[str, Any]:
     changed = copy.deepcopy(template)
     changed["Metadata"] = {"PinnedSecrets": {"PinImages": True}}
     changed["Parameters"]["Image"]["Default"] = image

@@ -1,1 +1,1 @@
-"""What runs on pinned revisions across a region, and moving stacks onto current versions."""
+"""What runs on pinned revisions across a region."""

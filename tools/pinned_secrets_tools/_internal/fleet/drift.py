@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from pinned_secrets.revision import Revision, family_of, number_of
-from pinned_secrets.stored.records import record_on
+from pinned_secrets._internal.model.revisions import Revision, family_of, number_of
+from pinned_secrets._internal.stored.records import record_on
 
 _TASK_FIELDS = (
     "cpu",

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Collection, Iterable
 
-from pinned_secrets.aws import ssm
-from pinned_secrets.aws._budget import OverBudget
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.names import REVOCATION_ROOT
-from pinned_secrets.reference import Location, Parameter, Source
-from pinned_secrets.stored.snapshots import Origin
-from pinned_secrets_tools.operate._staleness import Standing, standings
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.aws.budget import OverBudget
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import REVOCATION_ROOT
+from pinned_secrets._internal.model.references import Location, Parameter, Source
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.stored.snapshots import Origin
+from pinned_secrets_tools._internal.operate.staleness import Standing, standings
 
 
 class FleetInspector(Inspector):
@@ -22,7 +22,7 @@ class FleetInspector(Inspector):
 
     def snapshots(self, wanted: Collection[Parameter]) -> dict[str, ssm.Metadata]:
         """Those that exist, by ARN."""
-        searches = math.ceil(len(wanted) / ssm._NAMES_A_FILTER)
+        searches = math.ceil(len(wanted) / ssm.NAMES_A_FILTER)
         try:
             return ssm.describe(self._aws.within(math.inf, searches + 1) if searches > 1 else self._aws, wanted)
         except OverBudget:

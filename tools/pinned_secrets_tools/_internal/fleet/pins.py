@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from pinned_secrets.aws import ssm
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Location, Parameter, Secret, Source
-from pinned_secrets.revision import Slot
-from pinned_secrets.stored import snapshots
-from pinned_secrets.stored._names import label_of
-from pinned_secrets.stored.snapshots import Origin
-from pinned_secrets_tools._fleet.processed import Selection
-from pinned_secrets_tools.operate._holders import is_among
-from pinned_secrets_tools.operate._reading import sole_source
-from pinned_secrets_tools.operate._staleness import Standing, State
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Location, Parameter, Secret, Source
+from pinned_secrets._internal.model.revisions import Slot
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.snapshot_names import label_of
+from pinned_secrets._internal.stored.snapshots import Origin
+from pinned_secrets_tools._internal.fleet.processed import Selection
+from pinned_secrets_tools._internal.operate.holders import is_among
+from pinned_secrets_tools._internal.operate.reading import sole_source
+from pinned_secrets_tools._internal.operate.staleness import Standing, State
 
 _SHOWN_DIGITS = 8
 _UNWRITTEN = Selection(None, fixed=False)

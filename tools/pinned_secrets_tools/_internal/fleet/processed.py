@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pinned_secrets.macro._existence import exists
-from pinned_secrets.macro.branches import Place, as_if, objects, section
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import Choice, Text, flatten
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.preflight._spec import settings_of
-from pinned_secrets.problems import Invalid, Path
-from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
-from pinned_secrets.settings import Settings
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.problems import Invalid, Path
+from pinned_secrets._internal.model.references import Kind, Location, Parameter, Source, parse
+from pinned_secrets._internal.model.settings import Settings
+from pinned_secrets._internal.preflight.spec import settings_of
+from pinned_secrets._internal.template.branches import Place, as_if, objects, section
+from pinned_secrets._internal.template.existence import exists
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import Choice, Text, flatten
 
 UNKNOWN = "\0"
 """Stands in a text for each part that only CloudFormation knows."""

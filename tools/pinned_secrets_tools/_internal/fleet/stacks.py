@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from pinned_secrets.aws import _deployed
-from pinned_secrets.aws._deployed import Resource, StackDetails
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.reference import Location
-from pinned_secrets.usage import User, UserKind
-from pinned_secrets_tools._fleet.processed import Processed
-from pinned_secrets_tools._stack_template import processed_template
+from pinned_secrets._internal.account.usage import User, UserKind
+from pinned_secrets._internal.aws import deployed
+from pinned_secrets._internal.aws.deployed import Resource, StackDetails
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.fleet.processed import Processed
+from pinned_secrets_tools._internal.fleet.stack_template import processed_template
 
 _USER_TYPES = {
     UserKind.SERVICE: "AWS::ECS::Service",
@@ -47,7 +47,7 @@ class Stack:
 
     def resources(self) -> dict[str, Resource]:
         if self._resources is None:
-            self._resources = _deployed.resources(self._aws, self.id)
+            self._resources = deployed.resources(self._aws, self.id)
         return self._resources
 
     def logical_id_of(self, user: User) -> str | None:
@@ -59,7 +59,7 @@ class Stack:
 
 
 def all_stacks(aws: Aws) -> list[Stack]:
-    return [Stack(aws, details) for details in _deployed.stacks(aws)]
+    return [Stack(aws, details) for details in deployed.stacks(aws)]
 
 
 def named(stacks: Collection[Stack], names: Collection[str]) -> list[Stack]:

@@ -7,24 +7,24 @@ it holds. In a large one, it is asked only if nothing else tells.
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.session import in_parallel
-from pinned_secrets.macro.rename import referenced
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.preflight._spec import name_of
-from pinned_secrets.reference import Source
-from pinned_secrets.revision import Revision, family_of, is_revision_arn, short_name
-from pinned_secrets.stored._formats import NewerFormat
-from pinned_secrets.stored.records import RevisionRecord, record_on
-from pinned_secrets.stored.snapshots import Owner
-from pinned_secrets.usage import STARTERS, Usage, User, UserKind
-from pinned_secrets_tools._fleet.drift import Drift, Relation, drift
-from pinned_secrets_tools._fleet.metadata import FleetInspector
-from pinned_secrets_tools._fleet.pins import Held, Pin, against_stack, held_in, judged
-from pinned_secrets_tools._fleet.stacks import Stack
-from pinned_secrets_tools.operate._reading import owner_of
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.account.usage import STARTERS, Usage, User, UserKind
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.session import in_parallel
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.references import Source
+from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn, short_name
+from pinned_secrets._internal.preflight.spec import name_of
+from pinned_secrets._internal.stored.formats import NewerFormat
+from pinned_secrets._internal.stored.records import RevisionRecord, record_on
+from pinned_secrets._internal.stored.snapshots import Owner
+from pinned_secrets._internal.template.rename import referenced
+from pinned_secrets_tools._internal.fleet.drift import Drift, Relation, drift
+from pinned_secrets_tools._internal.fleet.metadata import FleetInspector
+from pinned_secrets_tools._internal.fleet.pins import Held, Pin, against_stack, held_in, judged
+from pinned_secrets_tools._internal.fleet.stacks import Stack
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.operate.reading import owner_of
 
 SMALL_FLEET = 200
 """In services, rules, schedules and pipes."""

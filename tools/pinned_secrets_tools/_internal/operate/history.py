@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets._images import shown_images
-from pinned_secrets.aws import ecs
-from pinned_secrets.names import digest
-from pinned_secrets.reference import Location, Secret
-from pinned_secrets.revision import Revision, Slot, number_of
-from pinned_secrets.stored._names import label_of
-from pinned_secrets.stored.snapshots import stem
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate._reading import role_names, summaries, too_new
-from pinned_secrets_tools.operate._references import References
-from pinned_secrets_tools.operate.inventory import Inventory, Stored
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.model.images import shown_images
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.model.references import Location, Secret
+from pinned_secrets._internal.model.revisions import Revision, Slot, number_of
+from pinned_secrets._internal.stored.snapshot_names import label_of
+from pinned_secrets._internal.stored.snapshots import stem
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
+from pinned_secrets_tools._internal.operate.reading import role_names, summaries, too_new
+from pinned_secrets_tools._internal.operate.references import References
 
 _BOOKKEEPING = {
     "taskDefinitionArn",

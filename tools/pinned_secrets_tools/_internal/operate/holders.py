@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pinned_secrets.aws import _history, ecs
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.reference import Secret, Source
-from pinned_secrets.revision import Revision, Slot, short_name
-from pinned_secrets.stored._names import label_of
-from pinned_secrets.stored.snapshots import Origin, label
-from pinned_secrets.usage import RUNNERS, User, UserKind
-from pinned_secrets_tools.operate._reading import failure, owner_of, stack_uuid, summaries, too_new
-from pinned_secrets_tools.operate.inventory import Inventory, Stored
+from pinned_secrets._internal.account.usage import RUNNERS, User, UserKind
+from pinned_secrets._internal.aws import ecs, history
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.references import Secret, Source
+from pinned_secrets._internal.model.revisions import Revision, Slot, short_name
+from pinned_secrets._internal.stored.snapshot_names import label_of
+from pinned_secrets._internal.stored.snapshots import Origin, label
+from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
+from pinned_secrets_tools._internal.operate.reading import failure, owner_of, stack_uuid, summaries, too_new
 
 _SUFFIX = len("-AbCdEf")
 
@@ -194,7 +194,7 @@ class Search:
 
     def _stack_names(self, uuids: set[str]) -> dict[str, str]:
         try:
-            return _history.stack_names(self._inventory.aws, uuids)
+            return history.stack_names(self._inventory.aws, uuids)
         except AwsError as error:
             self._incomplete.append(f"Stacks' names aren't shown: {failure(error)}.")
             return {}

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.aws.session import Aws, in_parallel
-from pinned_secrets.names import REVOCATION_ROOT, SNAPSHOT_ROOT
-from pinned_secrets.reference import Location, Parameter
-from pinned_secrets.revision import Revision, short_name
-from pinned_secrets.stored._formats import NewerFormat
-from pinned_secrets.stored.snapshots import Description, read_description
-from pinned_secrets.usage import Usage, UserKind
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.account.usage import Usage, UserKind
+from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.aws.session import Aws, in_parallel
+from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
+from pinned_secrets._internal.model.references import Location, Parameter
+from pinned_secrets._internal.model.revisions import Revision, short_name
+from pinned_secrets._internal.stored.formats import NewerFormat
+from pinned_secrets._internal.stored.snapshots import Description, read_description
+from pinned_secrets_tools._internal.errors import UsageError
 
 _PROGRESS_STEP = 50
 

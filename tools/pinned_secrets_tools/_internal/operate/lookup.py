@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from pinned_secrets._revocations import find_revocations
-from pinned_secrets.aws import secretsmanager, ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind, Location, Parameter, Secret, Source, parse
-from pinned_secrets.stored.revocations import marker_name
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.aws import secretsmanager, ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.markers import find_revocations
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse
+from pinned_secrets._internal.stored.revocations import marker_name
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.inventory import Inventory
 
 _SHORTEST_VERSION_ID = 32
 _SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pinned_secrets.aws import ssm
-from pinned_secrets.revision import Revision
-from pinned_secrets.stored._names import snapshot_owner
-from pinned_secrets.usage import RUNNERS, Usage
-from pinned_secrets_tools.operate._reading import owner_of, summaries, too_new
-from pinned_secrets_tools.operate.inventory import Inventory, Stored
+from pinned_secrets._internal.account.usage import RUNNERS, Usage
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.stored.snapshot_names import snapshot_owner
+from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
+from pinned_secrets_tools._internal.operate.reading import owner_of, summaries, too_new
 
 _DAY_MILLISECONDS = 86_400_000
 

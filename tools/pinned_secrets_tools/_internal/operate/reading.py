@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from itertools import islice, product
 from typing import TypeVar
 
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import chunks, in_parallel
-from pinned_secrets.reference import Location, Parameter
-from pinned_secrets.revision import Revision, Slot
-from pinned_secrets.stored import snapshots
-from pinned_secrets.stored._formats import NewerFormat
-from pinned_secrets.stored._names import label_of, snapshot_owner
-from pinned_secrets.stored.records import OWNER, record_on
-from pinned_secrets_tools.operate.inventory import Inventory, Stored
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import chunks, in_parallel
+from pinned_secrets._internal.model.references import Location, Parameter
+from pinned_secrets._internal.model.revisions import Revision, Slot
+from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.formats import NewerFormat
+from pinned_secrets._internal.stored.records import OWNER, record_on
+from pinned_secrets._internal.stored.snapshot_names import label_of, snapshot_owner
+from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
 
 T = TypeVar("T")
 

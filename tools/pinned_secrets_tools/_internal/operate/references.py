@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from pinned_secrets._revocations import find_revocations
-from pinned_secrets.aws import ecs
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight._forecast import _VERSIONS_KEPT
-from pinned_secrets.reference import Parameter, Secret
-from pinned_secrets.revision import Revision, Slot, family_of
-from pinned_secrets.stored.snapshots import Origin
-from pinned_secrets_tools.operate._reading import origins_of, sole_source
-from pinned_secrets_tools.operate._staleness import State, standings
-from pinned_secrets_tools.operate.inventory import Inventory, Stored
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.markers import find_revocations
+from pinned_secrets._internal.model.references import Parameter, Secret
+from pinned_secrets._internal.model.revisions import Revision, Slot, family_of
+from pinned_secrets._internal.preflight.forecast import VERSIONS_KEPT
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.stored.snapshots import Origin
+from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
+from pinned_secrets_tools._internal.operate.reading import origins_of, sole_source
+from pinned_secrets_tools._internal.operate.staleness import State, standings
 
 _NEWEST_REVISIONS = 20
 
@@ -64,7 +64,7 @@ class References:
             return None if source.version in versions else "has aged out, so a deploy will refuse it"
         if standing.state is State.RECREATED or any(_shows_recreation(origin, each) for each in self._pinned_since):
             return "is no longer this value: the parameter was recreated, so it would deploy another value or none"
-        if int(standing.current) - int(source.version) >= _VERSIONS_KEPT:
+        if int(standing.current) - int(source.version) >= VERSIONS_KEPT:
             return "has aged out, so only a stack whose current revision holds it can deploy it"
         return None
 

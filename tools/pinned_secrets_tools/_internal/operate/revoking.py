@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from pinned_secrets._revocations import write_marker
-from pinned_secrets.aws import ssm
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.reference import Source
-from pinned_secrets.stored.revocations import marker_name
-from pinned_secrets_tools.operate._holders import Holders, Search, copies_among
-from pinned_secrets_tools.operate._naming import exists, is_known, is_marked, nothing_matches
-from pinned_secrets_tools.operate.inventory import Inventory, Stored
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.markers import write_marker
+from pinned_secrets._internal.model.references import Source
+from pinned_secrets._internal.stored.revocations import marker_name
+from pinned_secrets_tools._internal.operate.holders import Holders, Search, copies_among
+from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
+from pinned_secrets_tools._internal.operate.lookup import exists, is_known, is_marked, nothing_matches
 
 _CALLS_BEFORE_THE_MARKER = 6
 _LAG_SECONDS = 5

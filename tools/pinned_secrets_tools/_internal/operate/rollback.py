@@ -4,12 +4,12 @@ import json
 import shlex
 from typing import Any
 
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.revision import Revision, number_of, short_name
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate._target import choose
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.revisions import Revision, number_of, short_name
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.operate.target import choose
 
 _POLL_SECONDS = 10
 

@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from pinned_secrets._revocations import find_revocations
-from pinned_secrets.aws import secretsmanager, ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws, in_parallel
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.names import REVOCATION_ROOT
-from pinned_secrets.reference import Location, Secret
-from pinned_secrets.stored.revocations import is_revoked
-from pinned_secrets.stored.snapshots import Origin
+from pinned_secrets._internal.aws import secretsmanager, ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.markers import find_revocations
+from pinned_secrets._internal.aws.session import Aws, in_parallel
+from pinned_secrets._internal.model.names import REVOCATION_ROOT
+from pinned_secrets._internal.model.references import Location, Secret
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.stored.revocations import is_revoked
+from pinned_secrets._internal.stored.snapshots import Origin
 
 
 class State(StrEnum):
@@ -59,7 +59,7 @@ def standings(
 
 def _revocations(aws: Aws, home: Location, origins: Collection[Origin]) -> dict[str, int]:
     """By name, unless that takes several searches, each of which may page through the whole region."""
-    if len(origins) > ssm._NAMES_A_FILTER:
+    if len(origins) > ssm.NAMES_A_FILTER:
         return ssm.times(aws, REVOCATION_ROOT)
     return find_revocations(aws, home, (origin.source for origin in origins))
 

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from pinned_secrets.aws import _history, ecs
-from pinned_secrets.aws._history import Deployment
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.revision import Revision, family_of, number_of, short_name
-from pinned_secrets.stored.records import record_on
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.operate._reading import failure, owner_of, role_names, stack_uuid, too_new
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.aws import ecs, history
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.history import Deployment
+from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
+from pinned_secrets._internal.stored.records import record_on
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.operate.reading import failure, owner_of, role_names, stack_uuid, too_new
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _deployments(inventory: Inventory, service: ecs.Service | None) -> tuple[lis
         if each.get("status") != "PRIMARY" and each.get("rolloutState") in ("COMPLETED", "FAILED")
     ]
     try:
-        return _history.deployments(inventory.aws, service) or replaced, []
+        return history.deployments(inventory.aws, service) or replaced, []
     except AwsError as error:
         return replaced, [f"What the service ran before isn't known: {failure(error)}."]
 

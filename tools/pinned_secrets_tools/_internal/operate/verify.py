@@ -8,24 +8,24 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from pinned_secrets import messages
-from pinned_secrets._images import ecr_image
-from pinned_secrets._revocations import find_revocations
-from pinned_secrets.access import Finding, Role, Verdict
-from pinned_secrets.aws import _ecr
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight import Findings, TaskSpec, forecast, preflight
-from pinned_secrets.preflight._spec import secret_entries
-from pinned_secrets.preflight.bindings import Binding, Mode, Read, read_entry
-from pinned_secrets.problems import Invalid, Path, Problem
-from pinned_secrets.reference import Location, Parameter, Secret
-from pinned_secrets.revision import CREDENTIALS, Revision, Slot
-from pinned_secrets.settings import Settings
-from pinned_secrets.stored.snapshots import Origin, Owner
-from pinned_secrets_tools.operate._reading import failure, origins_of, sole_source, too_new
-from pinned_secrets_tools.operate._staleness import Standing, State, standings
-from pinned_secrets_tools.operate.inventory import Inventory, Stored
+from pinned_secrets._internal.access import Finding, Role, Verdict
+from pinned_secrets._internal.aws import ecr
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.markers import find_revocations
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.images import ecr_image
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.references import Location, Parameter, Secret
+from pinned_secrets._internal.model.revisions import CREDENTIALS, Revision, Slot
+from pinned_secrets._internal.model.settings import Settings
+from pinned_secrets._internal.preflight import Findings, TaskSpec, forecast, preflight
+from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read, read_entry
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.spec import secret_entries
+from pinned_secrets._internal.stored.snapshots import Origin, Owner
+from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
+from pinned_secrets_tools._internal.operate.reading import failure, origins_of, sole_source, too_new
+from pinned_secrets_tools._internal.operate.staleness import Standing, State, standings
 
 _NOT_ACTIVE = "It is not ACTIVE, so no service can switch to it. Redeploy its template."
 _UNUSABLE = "ECS can't use its valueFrom. Deploy it through the macro."
@@ -175,7 +175,7 @@ class _Verifier:
 def _of_images(inventory: Inventory, revision: Revision) -> Iterator[Result]:
     """A lifecycle rule can delete an image. Only ECR can be asked."""
     images = {container: image for container, text in revision.images.items() if (image := ecr_image(text))}
-    digests = _ecr.digests(inventory.aws, images.values())
+    digests = ecr.digests(inventory.aws, images.values())
     for container, image in images.items():
         where, found = f"{container}/Image", digests[image]
         if isinstance(found, AwsError):

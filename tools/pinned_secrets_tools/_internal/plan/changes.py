@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pinned_secrets._images import shown, shown_images
-from pinned_secrets.preflight._pins import Snapshot
-from pinned_secrets.preflight._spec import secret_entries
-from pinned_secrets.preflight.bindings import Mode
-from pinned_secrets.problems import Invalid, Path
-from pinned_secrets.reference import Kind, Location, Parameter, Secret, Source, parse
-from pinned_secrets.revision import CREDENTIALS, Revision
-from pinned_secrets.stored.snapshots import stem
-from pinned_secrets_tools._checking.images import open_images
-from pinned_secrets_tools._checking.rehearsal import Rehearsal
-from pinned_secrets_tools.operate.inventory import Stored
+from pinned_secrets._internal.model.images import shown, shown_images
+from pinned_secrets._internal.model.problems import Invalid, Path
+from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse
+from pinned_secrets._internal.model.revisions import CREDENTIALS, Revision
+from pinned_secrets._internal.preflight.bindings import Mode
+from pinned_secrets._internal.preflight.pins import Snapshot
+from pinned_secrets._internal.preflight.spec import secret_entries
+from pinned_secrets._internal.stored.snapshots import stem
+from pinned_secrets_tools._internal.check.images import open_images
+from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
+from pinned_secrets_tools._internal.operate.inventory import Stored
 
 AT_DEPLOY = "known only at deploy time"
 _ROLES = {"executionRoleArn": "execution role", "taskRoleArn": "task role"}

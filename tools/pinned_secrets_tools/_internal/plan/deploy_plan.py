@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from pinned_secrets.macro.branches import section
-from pinned_secrets.macro.rename import referenced
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.preflight._spec import name_of
-from pinned_secrets.revision import Revision, family_of, is_revision_arn
-from pinned_secrets.stored.snapshots import Owner
-from pinned_secrets_tools._checking.provider import read_provider
-from pinned_secrets_tools._checking.rehearsal import Rehearsal
-from pinned_secrets_tools._checking.report import Note, Report
-from pinned_secrets_tools._checking.run import Outcome, run
-from pinned_secrets_tools._fleet.drift import Relation, drift
-from pinned_secrets_tools._planning.changes import Change, changes
-from pinned_secrets_tools._planning.stack import SERVICE, Live, read_stack
-from pinned_secrets_tools.operate.inventory import Inventory
-from pinned_secrets_tools.template_file import TemplateFile
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn
+from pinned_secrets._internal.preflight.spec import name_of
+from pinned_secrets._internal.stored.snapshots import Owner
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets._internal.template.rename import referenced
+from pinned_secrets_tools._internal.check.provider import read_provider
+from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
+from pinned_secrets_tools._internal.check.report import Note, Report
+from pinned_secrets_tools._internal.check.run import Outcome, run
+from pinned_secrets_tools._internal.fleet.drift import Relation, drift
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.plan.changes import Change, changes
+from pinned_secrets_tools._internal.plan.stack import SERVICE, Live, read_stack
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 _STUCK = ("ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "UPDATE_ROLLBACK_FAILED", "DELETE_FAILED")
 

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.aws import _deployed, cloudformation
-from pinned_secrets.aws.session import Aws, in_parallel
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.preflight._pulls import written_images
-from pinned_secrets.reference import Location
-from pinned_secrets.resource._running_images import running_revision
-from pinned_secrets_tools._checking.stand_ins import StandIns
-from pinned_secrets_tools._checking.values import Deployed, Values
-from pinned_secrets_tools._stack_template import processed_template
+from pinned_secrets._internal.aws import cloudformation, deployed
+from pinned_secrets._internal.aws.session import Aws, in_parallel
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.preflight.pull_rules import written_images
+from pinned_secrets._internal.resources.task_definition.running_images import running_revision
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._internal.check.stand_ins import StandIns
+from pinned_secrets_tools._internal.check.values import Deployed, Values
+from pinned_secrets_tools._internal.fleet.stack_template import processed_template
 
 SERVICE = "AWS::ECS::Service"
 
@@ -41,7 +41,7 @@ def read_stack(aws: Aws, home: Location, name: str) -> Live:
     stack = cloudformation.stack(aws, name)
     if stack is None or stack.status in ("REVIEW_IN_PROGRESS", "DELETE_COMPLETE"):
         return Live(Deployed.new(home, name.split("/")[1] if "/" in name else name))
-    resources = _deployed.resources(aws, stack.id)
+    resources = deployed.resources(aws, stack.id)
     services = [logical_id for logical_id, each in resources.items() if each.type == SERVICE]
     revisions = in_parallel(lambda service: running_revision(aws, stack.id, service), services)
     images: dict[str, Mapping[str, Any]] = {}
@@ -54,7 +54,7 @@ def read_stack(aws: Aws, home: Location, name: str) -> Live:
             written_images=images,
         ),
         status=stack.status,
-        parameters={key: value for key, value in stack.parameters.items() if value != _deployed.HIDDEN},
+        parameters={key: value for key, value in stack.parameters.items() if value != deployed.HIDDEN},
         types={logical_id: each.type for logical_id, each in resources.items()},
         template=processed_template(aws, stack.id),
     )

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import pinned_secrets
-from pinned_secrets.names import digest
-from pinned_secrets_tools._provider.source import PROJECT
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.provider.source import PROJECT
 
 Files = Mapping[str, bytes]
 _PLATFORMS = {"arm64": "manylinux2014_aarch64", "x86_64": "manylinux2014_x86_64"}

@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from pinned_secrets.aws import _change_sets
-from pinned_secrets.aws._bucket import Bucket
-from pinned_secrets.aws._change_sets import Change, ChangeSet
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets.reference import Location
-from pinned_secrets_tools._provider import installed, templates
-from pinned_secrets_tools._provider.archives import Archive
-from pinned_secrets_tools._provider.installed import Installed
-from pinned_secrets_tools._provider.source import is_newer, version_of
-from pinned_secrets_tools._stack_template import processed_template
+from pinned_secrets._internal.aws import change_sets
+from pinned_secrets._internal.aws.change_sets import Change, ChangeSet
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.s3 import Bucket
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.fleet.stack_template import processed_template
+from pinned_secrets_tools._internal.provider import installed, templates
+from pinned_secrets_tools._internal.provider.archives import Archive
+from pinned_secrets_tools._internal.provider.installed import Installed
+from pinned_secrets_tools._internal.provider.source import is_newer, version_of
 
 
 class State(StrEnum):
@@ -87,7 +87,7 @@ class Installer:
         """CloudFormation can do nothing but delete a stack whose creation it has undone."""
         plan = f"{home.region}: an earlier install failed. Delete the empty stack {PROVIDER_STACK} that it left."
         if agreed := self.agrees(plan):
-            _change_sets.delete_stack(aws, failed.stack.id)
+            change_sets.delete_stack(aws, failed.stack.id)
         return agreed
 
     def _deploy(self, bucket: Bucket, present: Installed | None) -> Result:
@@ -98,12 +98,12 @@ class Installer:
         same_parameters = self.overrides.items() <= had.items()
         if present and same_parameters and processed_template(aws, PROVIDER_STACK) == template:
             return current
-        change_set = _change_sets.create(
+        change_set = change_sets.create(
             aws,
             PROVIDER_STACK,
             ChangeSetType="UPDATE" if present else "CREATE",
             TemplateBody=json.dumps(template, separators=(",", ":")),
-            Parameters=_change_sets.parameters(given=self.overrides, kept=sorted(had.keys() & template["Parameters"])),
+            Parameters=change_sets.parameters(given=self.overrides, kept=sorted(had.keys() & template["Parameters"])),
             Capabilities=["CAPABILITY_NAMED_IAM"],
         )
         ready = False
@@ -121,7 +121,7 @@ class Installer:
         finally:
             if not ready:
                 _withdraw(aws, change_set)
-        outcome = _change_sets.execute(aws, change_set)
+        outcome = change_sets.execute(aws, change_set)
         if outcome.succeeded:
             state, message = State.UPDATED if present else State.INSTALLED, f"Version {self.version} is installed."
         else:
@@ -144,6 +144,6 @@ class Installer:
 def _withdraw(aws: Aws, change_set: ChangeSet) -> None:
     """With the empty stack that a first change set makes, unless someone has deployed to it meanwhile."""
     with contextlib.suppress(AwsError):  # What is left does no harm, and this must not hide why the install stopped.
-        _change_sets.discard(aws, change_set)
-        if (found := installed.find(aws)) and found.stack.status == _change_sets.UNDER_REVIEW:
-            _change_sets.delete_stack(aws, change_set.stack_id)
+        change_sets.discard(aws, change_set)
+        if (found := installed.find(aws)) and found.stack.status == change_sets.UNDER_REVIEW:
+            change_sets.delete_stack(aws, change_set.stack_id)

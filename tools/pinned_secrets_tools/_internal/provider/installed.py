@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import _installation, cloudformation
-from pinned_secrets.aws._change_sets import UNDER_REVIEW
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.names import PROVIDER_STACK
+from pinned_secrets._internal.aws import cloudformation, installation
+from pinned_secrets._internal.aws.change_sets import UNDER_REVIEW
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.model.phases import Phase
 
 _FUNCTION = "pinned-secrets-task-definition"
 _FIXED_BY = {"UPDATE_ROLLBACK_FAILED": "continue-update-rollback", "UPDATE_FAILED": "rollback-stack"}
@@ -56,7 +56,7 @@ def find(aws: Aws) -> Installed | None:
     if stack := cloudformation.stack(aws, PROVIDER_STACK):
         return Installed(PROVIDER_STACK, stack)
     try:
-        tags = (_installation.function(aws, _FUNCTION) or {}).get("Tags", {})
+        tags = (installation.function(aws, _FUNCTION) or {}).get("Tags", {})
     except AwsError as error:
         if not error.code.startswith("AccessDenied"):
             raise

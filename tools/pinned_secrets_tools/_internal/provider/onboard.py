@@ -10,12 +10,18 @@ from typing import Any
 
 import yaml
 
-from pinned_secrets.access import Role, Verdict
-from pinned_secrets.documents import listed, policy_of
-from pinned_secrets.names import NAMESPACE_TAG, SNAPSHOT_ROOT
-from pinned_secrets.onboarding import ProviderRole, grant_statement, namespace_arn, namespace_of, suggest_namespace
-from pinned_secrets.preflight._roles import provider_trust, snapshot_access
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.access import Role, Verdict
+from pinned_secrets._internal.model.documents import listed, policy_of
+from pinned_secrets._internal.model.names import NAMESPACE_TAG, SNAPSHOT_ROOT
+from pinned_secrets._internal.model.onboarding import (
+    ProviderRole,
+    grant_statement,
+    namespace_arn,
+    namespace_of,
+    suggest_namespace,
+)
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.preflight.role_rules import provider_trust, snapshot_access
 
 
 class Format(StrEnum):

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from pinned_secrets.aws import iam
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.macro import Provider
-from pinned_secrets.names import PROVIDER_STACK
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.preflight.config import Config
-from pinned_secrets_tools._provider import installed
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.aws import iam
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.macro import Provider
+from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.provider import installed
 
 
 class ProviderSettings(NamedTuple):

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.templates import template_file
 
-_PACKAGED = Path(__file__).parents[1] / "_project"
-PROJECT = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3]
+_PACKAGED = Path(__file__).parents[2] / "_project"
+PROJECT = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[4]
 """The provider's template, functions and lock file: copied into a wheel, or else in the checkout."""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
-from pinned_secrets_tools._provider.archives import Archive
+from pinned_secrets_tools._internal.provider.archives import Archive
 
 _ARTIFACT_PARAMETERS = {
     "ArtifactBucket": {

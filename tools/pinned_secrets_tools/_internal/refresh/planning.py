@@ -3,22 +3,22 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from pinned_secrets._images import ecr_image, noted_tag, shown, tag_notes
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import _deployed, _ecr
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.problems import Path
-from pinned_secrets.reference import Source
-from pinned_secrets.revision import Revision
-from pinned_secrets.usage import User, UserKind
-from pinned_secrets_tools._fleet import mangling, rereads
-from pinned_secrets_tools._fleet.drift import Relation
-from pinned_secrets_tools._fleet.pins import Condition, Pin
-from pinned_secrets_tools._fleet.processed import UNKNOWN
-from pinned_secrets_tools._fleet.stacks import Stack, all_stacks, named
-from pinned_secrets_tools._fleet.survey import Definition, survey
-from pinned_secrets_tools.operate.inventory import Inventory
-from pinned_secrets_tools.template_file import TemplateFile
+from pinned_secrets._internal.account.usage import User, UserKind
+from pinned_secrets._internal.aws import deployed, ecr
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.images import ecr_image, noted_tag, shown, tag_notes
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.problems import Path
+from pinned_secrets._internal.model.references import Source
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets_tools._internal.fleet.drift import Relation
+from pinned_secrets_tools._internal.fleet.pins import Condition, Pin
+from pinned_secrets_tools._internal.fleet.processed import UNKNOWN
+from pinned_secrets_tools._internal.fleet.stacks import Stack, all_stacks, named
+from pinned_secrets_tools._internal.fleet.survey import Definition, survey
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.refresh import mangling, rereads
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 GIVE_THE_TEMPLATE = "Give the template with --template FILE."
 _UPDATABLE_AFTER_FAILURE = ("UPDATE_ROLLBACK_COMPLETE", "IMPORT_ROLLBACK_COMPLETE")
@@ -219,7 +219,7 @@ def _rescaled(aws: Aws, user: User, tree: list[Stack]) -> Iterator[str]:
     for stack in tree if user.kind is UserKind.SERVICE else ():
         template, name = stack.processed(), stack.logical_id_of(user)
         written = template.text(template.properties(name).get("DesiredCount", "")) if name else ""
-        if written.isdigit() and (count := _deployed.desired_count(aws, *user.name.split("/"))) not in (
+        if written.isdigit() and (count := deployed.desired_count(aws, *user.name.split("/"))) not in (
             None,
             int(written),
         ):
@@ -252,7 +252,7 @@ def _moved_tags(aws: Aws, definition: Definition) -> Iterator[str]:
             continue
         where, tag = f"{definition.name}/{container}", _tag(own, text, written)
         tagged = ecr_image(f"{pinned.uri}:{tag}")
-        digest = _ecr.digests(aws, [tagged])[tagged] if tagged else "its tag isn't known"
+        digest = ecr.digests(aws, [tagged])[tagged] if tagged else "its tag isn't known"
         if digest is None:
             yield f"{where}: the tag {tag} is gone"
         elif not str(digest).startswith("sha256:"):
@@ -277,6 +277,6 @@ def _unrepeatable(aws: Aws, request: Request, root: Stack, tree: list[Stack]) ->
         )
     for stack in tree:
         yield from rereads.changed_parameters(aws, stack)
-    waiting = [name for name in _deployed.waiting_change_sets(aws, root.name) if not name.startswith("pinned-secrets-")]
+    waiting = [name for name in deployed.waiting_change_sets(aws, root.name) if not name.startswith("pinned-secrets-")]
     if waiting:
         yield f"an update would delete the change set {places(waiting)}, which is waiting. Execute or delete it."

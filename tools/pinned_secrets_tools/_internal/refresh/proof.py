@@ -5,15 +5,15 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from pinned_secrets.macro.branches import Place, leaves, objects, section
-from pinned_secrets.macro.rename import referenced
-from pinned_secrets.macro.scope import Scope, literal
-from pinned_secrets.macro.text import flatten, rebuild
-from pinned_secrets.names import MACRO, RESOURCE_TYPE
-from pinned_secrets.preflight._spec import _MACRO_KEYS
-from pinned_secrets.problems import Path
-from pinned_secrets_tools._fleet.mangling import mangled
-from pinned_secrets_tools._fleet.processed import Processed, definitions_in
+from pinned_secrets._internal.model.names import MACRO, RESOURCE_TYPE
+from pinned_secrets._internal.model.problems import Path
+from pinned_secrets._internal.preflight.spec import MACRO_KEYS
+from pinned_secrets._internal.template.branches import Place, leaves, objects, section
+from pinned_secrets._internal.template.rename import referenced
+from pinned_secrets._internal.template.scope import Scope, literal
+from pinned_secrets._internal.template.text import flatten, rebuild
+from pinned_secrets_tools._internal.fleet.processed import Processed, definitions_in
+from pinned_secrets_tools._internal.refresh.mangling import mangled
 
 NESTED_STACK = "AWS::CloudFormation::Stack"
 _PINS_ARE_IN = ("ContainerDefinitions", MACRO)
@@ -89,7 +89,7 @@ def _without_pins(template: dict[str, Any], scope: Scope) -> dict[str, Any]:
         resource.pop("DependsOn", None)
         properties = section(resource, "Properties")
         properties.pop("ServiceTimeout", None)
-        properties[MACRO] = {key: each for key, each in section(properties, MACRO).items() if key not in _MACRO_KEYS}
+        properties[MACRO] = {key: each for key, each in section(properties, MACRO).items() if key not in MACRO_KEYS}
         for part in _secret_parts(properties):
             part.pop("Rotates", None)
             if "ValueFrom" in part:

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from pinned_secrets.aws import _deployed, ssm
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.documents import listed
-from pinned_secrets.macro.branches import as_if, call
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind, Parameter, Secret, Source, parse
-from pinned_secrets_tools._fleet.processed import REFERENCE, UNKNOWN, Processed
-from pinned_secrets_tools._fleet.stacks import Stack
+from pinned_secrets._internal.aws import deployed, ssm
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind, Parameter, Secret, Source, parse
+from pinned_secrets._internal.template.branches import as_if, call
+from pinned_secrets_tools._internal.fleet.processed import REFERENCE, UNKNOWN, Processed
+from pinned_secrets_tools._internal.fleet.stacks import Stack
 
 _KINDS = {"ssm": Kind.SSM_SECURE, "ssm-secure": Kind.SSM_SECURE, "secretsmanager": Kind.SECRETS_MANAGER}
 _OUTPUTS = "an output"
@@ -22,16 +22,16 @@ def changed_parameters(aws: Aws, stack: Stack) -> Iterator[str]:
     found = list(_unversioned(stack, [*stack.resources(), _OUTPUTS], ("ssm", "ssm-secure")))
     parameters = [source for _, source in found if isinstance(source, Parameter)]
     stored = ssm.describe(aws, (each for each in parameters if each.pinnable))
-    deployed = _deployed.last_deployed(aws, stack.id) if stored else 0
+    deployed_at = deployed.last_deployed(aws, stack.id) if stored else 0
     for name, source in found:
         metadata = stored.get(source.arn) if source else None
-        yield from _objection(name, source, metadata.modified if metadata else None, deployed)
+        yield from _objection(name, source, metadata.modified if metadata else None, deployed_at)
 
 
 def changed_secrets(aws: Aws, stack: Stack, updated: Collection[str]) -> Iterator[str]:
     """A `secretsmanager` reference is resolved again only in a resource that is updated."""
     for name, source in _unversioned(stack, updated, ("secretsmanager",)):
-        changed = _deployed.secret_changed(aws, source.id, source.home.region) if isinstance(source, Secret) else None
+        changed = deployed.secret_changed(aws, source.id, source.home.region) if isinstance(source, Secret) else None
         yield from _objection(name, source, changed, stack.resources()[name].updated)
 
 

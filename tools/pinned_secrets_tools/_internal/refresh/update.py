@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from pinned_secrets.aws import _change_sets, _deployed
-from pinned_secrets.aws._bucket import Bucket
-from pinned_secrets.aws._change_sets import ChangeSet
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets_tools._fleet import mangling, proof, rereads
-from pinned_secrets_tools._fleet.drift import other_settings
-from pinned_secrets_tools._fleet.pins import Condition
-from pinned_secrets_tools._fleet.planning import GIVE_THE_TEMPLATE, Request, StackPlan, places, plan_again
-from pinned_secrets_tools._fleet.processed import strings
-from pinned_secrets_tools._fleet.stacks import Stack
-from pinned_secrets_tools._stack_template import processed_template
-from pinned_secrets_tools.operate.inventory import Inventory
-from pinned_secrets_tools.template_file import _text
+from pinned_secrets._internal.aws import change_sets, deployed
+from pinned_secrets._internal.aws.change_sets import ChangeSet
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.s3 import Bucket
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets_tools._internal.fleet.drift import other_settings
+from pinned_secrets_tools._internal.fleet.pins import Condition
+from pinned_secrets_tools._internal.fleet.processed import strings
+from pinned_secrets_tools._internal.fleet.stack_template import processed_template
+from pinned_secrets_tools._internal.fleet.stacks import Stack
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.refresh import mangling, proof, rereads
+from pinned_secrets_tools._internal.refresh.planning import GIVE_THE_TEMPLATE, Request, StackPlan, places, plan_again
+from pinned_secrets_tools._internal.templates.template_file import read_text
 
 _LONGEST_BODY = 51_200
 _CAPABILITIES = ["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]
@@ -61,7 +61,9 @@ def update(inventory: Inventory, request: Request, plan: StackPlan) -> Outcome:
     aws, root = inventory.aws, plan.root
     try:
         _settle_doubts(aws, request, root)
-        body = _text(request.template.path) if request.template else _deployed.template_text(aws, "Original", root.id)
+        body = (
+            read_text(request.template.path) if request.template else deployed.template_text(aws, "Original", root.id)
+        )
         with _change_set(aws, root, body, nested=len(plan.tree) > 1) as change_set:
             # The change set is of the stack as it is now, so only from here on does CloudFormation guard the rest.
             if (fresh := plan_again(inventory, request, root)) != plan:
@@ -83,7 +85,7 @@ def _settle_doubts(aws: Aws, request: Request, root: Stack) -> None:
     if request.template:
         template = mangling.restored(template, request.template.template)
     with _change_set(aws, root, json.dumps(template, ensure_ascii=False), nested=False) as probe:
-        changes = _deployed.proposal(aws, probe.id).changes
+        changes = deployed.proposal(aws, probe.id).changes
     _discard(aws, probe)
     edited = "" if probe.changes_nothing else probe.failure or places(proof.edited(changes))
     if edited and request.template:
@@ -101,7 +103,7 @@ def _change_set(aws: Aws, stack: Stack, body: str, *, nested: bool) -> Iterator[
     tags = [{"Key": key, "Value": value} for key, value in stack.details.tags.items() if not key.startswith("aws:")]
     request: dict[str, Any] = {
         "Description": "pinned-secrets refresh",
-        "Parameters": _change_sets.parameters(given={}, kept=stack.details.parameters),
+        "Parameters": change_sets.parameters(given={}, kept=stack.details.parameters),
         "Capabilities": _CAPABILITIES,
         **stack.details.options,
         **({"Tags": tags} if tags and "?" not in str(tags) else {}),
@@ -109,7 +111,7 @@ def _change_set(aws: Aws, stack: Stack, body: str, *, nested: bool) -> Iterator[
     }
     with _sent(aws, stack, body) as template:
         try:
-            change_set = _change_sets.create(aws, stack.id, **template, **request)
+            change_set = change_sets.create(aws, stack.id, **template, **request)
         except AwsError as error:
             if error.code != "ValidationError":
                 raise
@@ -138,7 +140,7 @@ def _sent(aws: Aws, stack: Stack, body: str) -> Iterator[dict[str, str]]:
 def _discard(aws: Aws, change_set: ChangeSet) -> None:
     """One that has been executed can't be deleted, and needn't be."""
     try:
-        _change_sets.discard(aws, change_set)
+        change_sets.discard(aws, change_set)
     except AwsError as error:
         if error.code not in _OUTDATED:
             raise
@@ -149,7 +151,7 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
     reasons: list[str] = []
     pending = [(plan.root, change_set.id)]
     for stack, change_set_id in pending:
-        found = _deployed.proposal(aws, change_set_id)
+        found = deployed.proposal(aws, change_set_id)
         prefix = "" if stack is plan.root else f"in {stack.name}, "
         if found.failure:
             failure = change_set.failure if stack is plan.root else found.failure
@@ -175,7 +177,7 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
         raise _Refused(*reasons)
 
 
-def _objections(aws: Aws, stack: Stack, change_set_id: str, found: _deployed.Proposal) -> Iterator[str]:
+def _objections(aws: Aws, stack: Stack, change_set_id: str, found: deployed.Proposal) -> Iterator[str]:
     old, new = stack.processed(), processed_template(aws, stack.id, change_set_id)
     if differences := proof.template_differences(old, new):
         doubted = any(path[: len(each)] == each for path, text in strings(new) if "?" in text for each in differences)
@@ -188,9 +190,9 @@ def _objections(aws: Aws, stack: Stack, change_set_id: str, found: _deployed.Pro
     yield from rereads.changed_secrets(aws, stack, [change["LogicalResourceId"] for change in found.changes])
 
 
-def _execute(aws: Aws, change_set: ChangeSet) -> _change_sets.Outcome:
+def _execute(aws: Aws, change_set: ChangeSet) -> change_sets.Outcome:
     try:
-        return _change_sets.execute(aws, change_set)
+        return change_sets.execute(aws, change_set)
     except AwsError as error:
         if error.action.endswith("ExecuteChangeSet") and error.code in (*_OUTDATED, "ValidationError"):
             raise _Refused(f"{_CHANGED} ({error.detail})") from None

@@ -5,10 +5,10 @@ import json
 import re
 from typing import Any
 
-from pinned_secrets.macro.branches import NO_VALUE, as_if, call, fork
-from pinned_secrets.macro.limits import transforms
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import MACRO
+from pinned_secrets._internal.macro.limits import transforms
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, fork
+from pinned_secrets._internal.template.scope import Scope
 
 
 def misspelt(template: dict[str, Any]) -> str | None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pinned_secrets.macro.branches import section
-from pinned_secrets_tools import template_file
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.template_file import TemplateFile
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.templates import template_file
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 _ENVIRONMENT = re.compile(r"aws://(?:(?P<account>\d+)|unknown-account)/(?:unknown-region|(?P<region>[a-z\d-]+))")
 

@@ -1,4 +1,4 @@
-"""cfn-lint rules. Load them with `cfn-lint -a pinned_secrets_tools.lint`."""
+"""The cfn-lint rules."""
 
 import re
 from collections.abc import Iterator
@@ -8,16 +8,15 @@ from cfnlint.context.context import Resource
 from cfnlint.rules import CloudFormationLintRule, RuleMatch
 from cfnlint.template import Template
 
-from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE
-from pinned_secrets.macro import Expansion, Request, plan
-from pinned_secrets.macro.branches import section
-from pinned_secrets.macro.limits import unexpanded_loops
-from pinned_secrets.macro.scope import literal
-from pinned_secrets.names import MACRO
-from pinned_secrets.problems import Path, Problem
-from pinned_secrets.reference import Location
-from pinned_secrets_tools import preview
-from pinned_secrets_tools.template_file import plain
+from pinned_secrets._internal.macro import Expansion, Request, plan
+from pinned_secrets._internal.macro.limits import unexpanded_loops
+from pinned_secrets._internal.model.names import CUSTOM_TYPE, DECLARED_TYPE, MACRO
+from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets._internal.template.scope import literal
+from pinned_secrets_tools._internal.templates import preview
+from pinned_secrets_tools._internal.templates.template_file import plain
 
 _NEEDS_MACRO = f"{DECLARED_TYPE} needs `Transform: {MACRO}`. Add that line at the top level."
 _SECURE = "resolve:ssm-secure:"

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from pinned_secrets.macro.scope import literal
-from pinned_secrets.problems import Invalid
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.template.scope import literal
+from pinned_secrets_tools._internal.errors import UsageError
 
 _SHAPES = (
     'Write ["Key=Value"], [{"ParameterKey": "Key", "ParameterValue": "Value"}], {"Key": "Value"} '

@@ -7,19 +7,19 @@ from typing import Any
 from cfnlint.context import ParameterSet
 from cfnlint.template import Template
 
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.macro import Provider
-from pinned_secrets.macro.branches import section
-from pinned_secrets.macro.limits import SNIPPET, transforms, unexpanded_loops
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import MACRO
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.problems import Path, Problem
-from pinned_secrets.reference import Current, Location, Parameter
-from pinned_secrets_tools import _transforms
-from pinned_secrets_tools._provider_settings import provider_settings, required_settings
-from pinned_secrets_tools.errors import UsageError
-from pinned_secrets_tools.template_file import TemplateFile, plain
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.macro import Provider
+from pinned_secrets._internal.macro.limits import SNIPPET, transforms, unexpanded_loops
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets._internal.model.references import Current, Location, Parameter
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.provider.settings import provider_settings, required_settings
+from pinned_secrets_tools._internal.templates import extensions
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile, plain
 
 PLACEHOLDER = "PLACEHOLDER"
 OFFLINE_PROVIDER = Provider(
@@ -68,7 +68,7 @@ def as_the_macro_gets_it(file: TemplateFile, region: str, values: Mapping[str, s
         template = _with_loops_expanded(file, region, values)
     scope = Scope(template, Location.in_region(region, ""), values)
     resources = section(template, "Resources").items()
-    return {**template, "Resources": {name: _transforms.with_json_strings(each, scope) for name, each in resources}}
+    return {**template, "Resources": {name: extensions.with_json_strings(each, scope) for name, each in resources}}
 
 
 def _with_loops_expanded(file: TemplateFile, region: str, values: Mapping[str, str]) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 from cfnlint.decode import decode_str
 
-from pinned_secrets.macro._mistakes import UNQUOTED
-from pinned_secrets.macro.limits import MAX_BYTES, MAX_DEPTH
-from pinned_secrets_tools.errors import UsageError
+from pinned_secrets._internal.macro.limits import MAX_BYTES, MAX_DEPTH
+from pinned_secrets._internal.macro.slips import UNQUOTED
+from pinned_secrets_tools._internal.errors import UsageError
 
 _MAX_FILE_BYTES = 4 * MAX_BYTES
 """CloudFormation's limit in the widest encoding."""
@@ -66,7 +66,7 @@ def dump(template: Any, *, as_json: bool) -> str:
 
 
 def read(path: Path) -> TemplateFile:
-    text = _text(path)
+    text = read_text(path)
     is_json = text.lstrip().startswith("{")
     # The decoder reads JSON as YAML, which has no surrogate pairs. Of JSON, only its lines are used.
     decodable = _SURROGATE.sub(r"\\u1", text) if is_json else text
@@ -108,7 +108,7 @@ def _likely_cause(text: str, line: int) -> str:
     return next(found, "")
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_FILE_BYTES + 1)

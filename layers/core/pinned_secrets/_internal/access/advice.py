@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pinned_secrets.access.conditions import Test
-from pinned_secrets.access.decision import Decision
-from pinned_secrets.access.request import Request
-from pinned_secrets.access.statements import Match
-from pinned_secrets.access.wildcard import matches, pattern
-from pinned_secrets.documents import listed
+from pinned_secrets._internal.access.conditions import Test
+from pinned_secrets._internal.access.decision import Decision
+from pinned_secrets._internal.access.request import Request
+from pinned_secrets._internal.access.statements import Match
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.wildcard import matches, pattern
 
 _RESOURCE_POLICIES = {"kms": "key policy", "ecr": "repository policy"}
 _NEAR_ACTIONS = {"ssm:GetParameters": ("ssm:getparameter", "ssm:getparametersbypath")}

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from pinned_secrets.access.request import Either, Request
-from pinned_secrets.access.wildcard import Pattern, Wild, matches, matches_arn, pattern
-from pinned_secrets.documents import listed
-from pinned_secrets.logic import Truth, agreed, all_of, any_of, negate
+from pinned_secrets._internal.access.request import Either, Request
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.logic import Truth, agreed, all_of, any_of, negate
+from pinned_secrets._internal.model.wildcard import Pattern, Wild, matches, matches_arn, pattern
 
 _VARIABLE = re.compile(r"\$\{([^${}]*|\$)\}")
 _DEFAULT = re.compile(r"\s*'([^']*)'\s*")

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pinned_secrets.access.facts import Key, Policy, Role, Target
-from pinned_secrets.access.request import Request, encryption_context
-from pinned_secrets.access.statements import Match, Naming, evaluate, naming
-from pinned_secrets.logic import Truth, all_of, any_of, negate
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.access.facts import Key, Policy, Role, Target
+from pinned_secrets._internal.access.request import Request, encryption_context
+from pinned_secrets._internal.access.statements import Match, Naming, evaluate, naming
+from pinned_secrets._internal.model.logic import Truth, all_of, any_of, negate
+from pinned_secrets._internal.model.references import Location
 
 
 @dataclass(frozen=True)

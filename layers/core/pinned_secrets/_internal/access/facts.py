@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.model.references import Location
 
 Tags = Mapping[str, str]
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from pinned_secrets.access import request
-from pinned_secrets.access.advice import why_denied, why_unknown
-from pinned_secrets.access.decision import Decision, granted, key_policy
-from pinned_secrets.access.facts import Key, Policy, Role, Target
-from pinned_secrets.access.statements import Match, evaluate, names_service, naming
-from pinned_secrets.logic import Truth, all_of, any_of, negate
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.access import request
+from pinned_secrets._internal.access.advice import why_denied, why_unknown
+from pinned_secrets._internal.access.decision import Decision, granted, key_policy
+from pinned_secrets._internal.access.facts import Key, Policy, Role, Target
+from pinned_secrets._internal.access.statements import Match, evaluate, names_service, naming
+from pinned_secrets._internal.model.logic import Truth, all_of, any_of, negate
+from pinned_secrets._internal.model.references import Location
 
 
 class Verdict(StrEnum):
@@ -42,7 +42,7 @@ _ALLOWED = Finding(Verdict.ALLOW)
 
 def judge(role: Role, target: Target, home: Location, now: datetime) -> Finding:
     """Whether a task in `home` can start with that secret: ECS can assume the role, and the role can read it."""
-    return _worst([judge_trust(role, home), judge_read(role, target, now)])
+    return worst_finding([judge_trust(role, home), judge_read(role, target, now)])
 
 
 def judge_read(role: Role, target: Target, now: datetime) -> Finding:
@@ -52,7 +52,7 @@ def judge_read(role: Role, target: Target, now: datetime) -> Finding:
         findings.append(Finding(Verdict.DENY, call.action, "The secret is scheduled for deletion.", "Restore it."))
     if target.key:
         findings.append(_judge_key(role, target, target.key, now))
-    finding = _worst(findings)
+    finding = worst_finding(findings)
     if finding.verdict is Verdict.ALLOW:
         return replace(finding, reason=f"The policies let role {role.name} read {target.label}.")
     verb = "decrypt" if finding.action == "kms:Decrypt" else "read"
@@ -61,7 +61,7 @@ def judge_read(role: Role, target: Target, now: datetime) -> Finding:
 
 
 def _judge_call(decision: Decision, target: Target) -> Finding:
-    finding = _finding(decision, target.arn)
+    finding = finding_of(decision, target.arn)
     explicit = any(applies and match.effect == "Deny" for match, applies in decision.statements)
     if finding.verdict is Verdict.DENY and not explicit and not target.all_policies:
         doubt = "Another resource policy may allow it: to tell, allow secretsmanager:ListResourcePolicies."
@@ -80,7 +80,7 @@ def _judge_key(role: Role, target: Target, key: Key, now: datetime) -> Finding:
         reason = f"{key.name} is an AWS managed key, which no other account can use."
         finding = Finding(Verdict.DENY, "kms:Decrypt", reason, "Encrypt the secret under a customer managed key.")
     else:
-        finding = _finding(decision, key.name)
+        finding = finding_of(decision, key.name)
     if finding.verdict is Verdict.DENY and target.older_version:
         any_key = _judge_key(role, replace(target, older_version=False), Key(key.name), now)
         if any_key.verdict is not Verdict.DENY:
@@ -123,14 +123,14 @@ def _names(match: Match, principal: str) -> Truth:
     return names.at_all if match.effect == "Deny" else any_of((names.everyone, names.itself))
 
 
-def _finding(decision: Decision, resource: str) -> Finding:
+def finding_of(decision: Decision, resource: str) -> Finding:
     permitted = decision.permitted
     if permitted is None:
         return Finding(Verdict.UNKNOWN, None, why_unknown(decision.statements, decision.request.action))
     return _ALLOWED if permitted else Finding(Verdict.DENY, decision.request.action, *why_denied(decision, resource))
 
 
-def _worst(findings: Iterable[Finding]) -> Finding:
+def worst_finding(findings: Iterable[Finding]) -> Finding:
     """The first deny, or else the first unknown, or else the last allow."""
     ranked = list(findings)
     denied = [each for each in ranked if each.verdict is Verdict.DENY]

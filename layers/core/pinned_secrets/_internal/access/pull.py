@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from pinned_secrets.access.decision import Decision
-from pinned_secrets.access.facts import Policy, Role
-from pinned_secrets.access.judge import Finding, Verdict, _finding, _worst
-from pinned_secrets.access.request import Request, _caller
-from pinned_secrets.documents import listed
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.access.decision import Decision
+from pinned_secrets._internal.access.facts import Policy, Role
+from pinned_secrets._internal.access.judge import Finding, Verdict, finding_of, worst_finding
+from pinned_secrets._internal.access.request import Request, caller_context
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.references import Location
 
 SIGN_IN = "ecr:GetAuthorizationToken"
 PULL = ("ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer")
@@ -19,12 +19,12 @@ def judge_pull(role: Role, repository_arn: str, document: Any, now: datetime) ->
     """`document` is the repository's policy, or `None` if that can't be read."""
     home = Location.of(repository_arn)
     policy = Policy("the repository policy", _with_resources(document))
-    requests = (Request(action, repository_arn, _caller(role, home, now)) for action in PULL)
+    requests = (Request(action, repository_arn, caller_context(role, home, now)) for action in PULL)
     findings = [
         _sign_in(role, home, now),
-        *(_finding(Decision(role, each, policy), repository_arn) for each in requests),
+        *(finding_of(Decision(role, each, policy), repository_arn) for each in requests),
     ]
-    finding, name = _worst(findings), repository_arn.partition(":repository/")[2]
+    finding, name = worst_finding(findings), repository_arn.partition(":repository/")[2]
     if finding.verdict is Verdict.ALLOW:
         return replace(finding, reason=f"The policies let role {role.name} pull from {name}.")
     modal = "can't" if finding.verdict is Verdict.DENY else "may or may not"
@@ -35,7 +35,7 @@ def _sign_in(role: Role, repository: Location, now: datetime) -> Finding:
     """This call has no resource. It is judged on an ARN that no repository's matches, and shown as `*`."""
     home = replace(repository, account=role.account)
     nothing = home.arn("ecr", "(none)")
-    finding = _finding(Decision(role, Request(SIGN_IN, nothing, _caller(role, home, now)), None), "*")
+    finding = finding_of(Decision(role, Request(SIGN_IN, nothing, caller_context(role, home, now)), None), "*")
     return replace(finding, fix=finding.fix and finding.fix.replace(nothing, "*"))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from pinned_secrets.access.facts import Key, Role, Tags, Target
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.access.facts import Key, Role, Tags, Target
+from pinned_secrets._internal.model.references import Location
 
 ABSENT: tuple[str, ...] = ()
 ECS_TASKS = "ecs-tasks.amazonaws.com"
@@ -42,7 +42,7 @@ class Request:
 
 def read(role: Role, target: Target, now: datetime) -> Request:
     context = {
-        **_caller(role, Location.of(target.arn), now),
+        **caller_context(role, Location.of(target.arn), now),
         **_tags("aws:resourcetag/", target.tags),
         **_tags(f"{target.service}:resourcetag/", target.tags),
         f"{target.service}:": None,
@@ -64,7 +64,7 @@ def decrypt(role: Role, target: Target, key: Key, now: datetime) -> Request:
     home = Location.of(key.arn or target.arn)
     encryption = encryption_context(target)
     context = {
-        **_caller(role, home, now),
+        **caller_context(role, home, now),
         **_tags("aws:resourcetag/", key.tags),
         "aws:viaawsservice": ("true",),
         "kms:": None,
@@ -99,7 +99,7 @@ def assume(role: Role, principal: str, home: Location, source_arn: str | None) -
     return Request("sts:AssumeRole", role.arn, {**context, "sts:externalid": ABSENT, "aws:securetransport": ("true",)})
 
 
-def _caller(role: Role, resource: Location, now: datetime) -> dict[str, Values]:
+def caller_context(role: Role, resource: Location, now: datetime) -> dict[str, Values]:
     return {
         **_tags("aws:principaltag/", role.tags),
         **dict.fromkeys(("ssm:", "secretsmanager:", "kms:", "aws:requesttag/", "aws:tagkeys", "aws:username"), ABSENT),

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from pinned_secrets.access.conditions import Test, substituted, tests
-from pinned_secrets.access.facts import Policy, Role
-from pinned_secrets.access.request import Request
-from pinned_secrets.access.wildcard import Pattern, matches, matches_arn, pattern
-from pinned_secrets.documents import listed
-from pinned_secrets.logic import Truth, agreed, all_of, any_of, negate
+from pinned_secrets._internal.access.conditions import Test, substituted, tests
+from pinned_secrets._internal.access.facts import Policy, Role
+from pinned_secrets._internal.access.request import Request
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.logic import Truth, agreed, all_of, any_of, negate
+from pinned_secrets._internal.model.wildcard import Pattern, matches, matches_arn, pattern
 
 
 @dataclass(frozen=True)

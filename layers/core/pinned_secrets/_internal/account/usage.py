@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pinned_secrets.aws import _events, ecs
-from pinned_secrets.aws.session import Aws, in_parallel
-from pinned_secrets.revision import family_of, short_name
+from pinned_secrets._internal.aws import ecs, events
+from pinned_secrets._internal.aws.session import Aws, in_parallel
+from pinned_secrets._internal.model.revisions import family_of, short_name
 
 _Named = Iterable[tuple[str, str]]
 """Users' names, each with the task definition that it names."""
@@ -85,9 +85,9 @@ class Usage:
         finders: dict[UserKind, Callable[[], _Named]] = {
             UserKind.SERVICE: self._services,
             UserKind.TASK: self._tasks,
-            UserKind.RULE: lambda: _events.rules(self._aws, self._cluster_arns),
-            UserKind.SCHEDULE: lambda: _events.schedules(self._aws),
-            UserKind.PIPE: lambda: _events.pipes(self._aws),
+            UserKind.RULE: lambda: events.rules(self._aws, self._cluster_arns),
+            UserKind.SCHEDULE: lambda: events.schedules(self._aws),
+            UserKind.PIPE: lambda: events.pipes(self._aws),
         }
         if kind not in self._users:
             self._users[kind] = sorted(set(self._resolved(kind, finders[kind]())))

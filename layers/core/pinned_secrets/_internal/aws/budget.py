@@ -3,7 +3,7 @@
 import math
 import threading
 
-from pinned_secrets.aws.errors import OutOfTime
+from pinned_secrets._internal.aws.errors import OutOfTime
 
 
 class OverBudget(OutOfTime):

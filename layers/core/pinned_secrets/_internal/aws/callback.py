@@ -4,8 +4,8 @@ import http.client
 import urllib.error
 import urllib.request
 
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.errors import AwsError
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.errors import AwsError
 
 
 def put(url: str, body: bytes, clock: Clock, deadline: float) -> None:

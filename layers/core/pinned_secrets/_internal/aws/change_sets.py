@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.phases import Phase
 
 UNDER_REVIEW = "REVIEW_IN_PROGRESS"
 """The status of the empty stack that a first change set makes."""
@@ -73,11 +73,11 @@ def parameters(*, given: Mapping[str, str], kept: Iterable[str]) -> list[dict[st
 def create(aws: Aws, stack: str, **request: Any) -> ChangeSet:
     """Waits until it is worked out. `request` has the other fields of CreateChangeSet."""
     name = f"pinned-secrets-{uuid.uuid4()}"
-    made = _clients.cloudformation(aws).create_change_set(
+    made = clients.cloudformation(aws).create_change_set(
         StackName=stack, ChangeSetName=name, ClientToken=name, **request
     )
     for _ in aws.clock.attempts(aws.deadline):
-        found = _clients.cloudformation(aws).describe_change_set(ChangeSetName=made["Id"])
+        found = clients.cloudformation(aws).describe_change_set(ChangeSetName=made["Id"])
         if found["Status"] == "CREATE_COMPLETE":
             return ChangeSet(made["Id"], made["StackId"], changes(aws, made["Id"]), failure="")
         if found["Status"] not in ("CREATE_PENDING", "CREATE_IN_PROGRESS"):
@@ -87,7 +87,7 @@ def create(aws: Aws, stack: str, **request: Any) -> ChangeSet:
 
 
 def changes(aws: Aws, change_set_id: str) -> tuple[Change, ...]:
-    listed = pages(_clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id)
+    listed = pages(clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id)
     return tuple(
         Change(each["Action"], each["LogicalResourceId"], each["ResourceType"], each.get("Replacement", ""))
         for each in (change["ResourceChange"] for page in listed for change in page.get("Changes", ()))
@@ -100,21 +100,21 @@ def execute(aws: Aws, change_set: ChangeSet) -> Outcome:
 
 
 def discard(aws: Aws, change_set: ChangeSet) -> None:
-    _clients.cloudformation(aws).delete_change_set(ChangeSetName=change_set.id)
+    clients.cloudformation(aws).delete_change_set(ChangeSetName=change_set.id)
 
 
 def delete_stack(aws: Aws, stack_id: str) -> Outcome:
-    return _follow(aws, stack_id, partial(_clients.cloudformation(aws).delete_stack, StackName=stack_id))
+    return _follow(aws, stack_id, partial(clients.cloudformation(aws).delete_stack, StackName=stack_id))
 
 
 def _start(aws: Aws, change_set_id: str) -> None:
     """After a lost reply the call is repeated, and is then refused because the first one took effect."""
     try:
-        _clients.cloudformation(aws).execute_change_set(ChangeSetName=change_set_id)
+        clients.cloudformation(aws).execute_change_set(ChangeSetName=change_set_id)
     except AwsError as error:
         if error.code != "InvalidChangeSetStatus":
             raise
-        found = _clients.cloudformation(aws).describe_change_set(ChangeSetName=change_set_id)
+        found = clients.cloudformation(aws).describe_change_set(ChangeSetName=change_set_id)
         if not found["ExecutionStatus"].startswith("EXECUTE_"):
             raise
 
@@ -124,7 +124,7 @@ def _explained(aws: Aws, change_set_id: str, reason: str) -> str:
     if "EarlyValidation" not in reason:
         return reason
     try:
-        listed = pages(_clients.cloudformation(aws).describe_events, ChangeSetName=change_set_id)
+        listed = pages(clients.cloudformation(aws).describe_events, ChangeSetName=change_set_id)
         events = [event for page in listed for event in page["OperationEvents"]]
     except AwsError as error:
         return f"{reason} ({error})"
@@ -150,5 +150,5 @@ def _follow(aws: Aws, stack_id: str, start: Callable[[], object]) -> Outcome:
 
 def _events(aws: Aws, stack_id: str) -> Iterator[Mapping[str, Any]]:
     """The newest first."""
-    listed = pages(_clients.cloudformation(aws).describe_stack_events, StackName=stack_id)
+    listed = pages(clients.cloudformation(aws).describe_stack_events, StackName=stack_id)
     return (event for page in listed for event in page["StackEvents"])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
-from pinned_secrets.aws.session import Aws
+from pinned_secrets._internal.aws.session import Aws
 
 if TYPE_CHECKING:
     from types_boto3_cloudformation import CloudFormationClient

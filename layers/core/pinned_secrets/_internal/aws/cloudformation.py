@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Stack:
 
 def stack(aws: Aws, name_or_id: str) -> Stack | None:
     try:
-        (found,) = _clients.cloudformation(aws).describe_stacks(StackName=name_or_id)["Stacks"]
+        (found,) = clients.cloudformation(aws).describe_stacks(StackName=name_or_id)["Stacks"]
     except AwsError as error:
         if error.code == "ValidationError":
             return None
@@ -36,7 +36,7 @@ def stack(aws: Aws, name_or_id: str) -> Stack | None:
 
 def physical_id(aws: Aws, stack_id: str, logical_id: str) -> str | None:
     try:
-        reply = _clients.cloudformation(aws).describe_stack_resource(StackName=stack_id, LogicalResourceId=logical_id)
+        reply = clients.cloudformation(aws).describe_stack_resource(StackName=stack_id, LogicalResourceId=logical_id)
     except AwsError as error:
         if error.code == "ValidationError":
             return None

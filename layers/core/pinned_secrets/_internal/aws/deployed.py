@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.phases import Phase
 
 HIDDEN = "****"
 """What stands for a NoEcho parameter's value."""
@@ -55,7 +55,7 @@ class Proposal:
 
 
 def stacks(aws: Aws) -> list[StackDetails]:
-    return [_details(each) for page in pages(_clients.cloudformation(aws).describe_stacks) for each in page["Stacks"]]
+    return [_details(each) for page in pages(clients.cloudformation(aws).describe_stacks) for each in page["Stacks"]]
 
 
 def resources(aws: Aws, stack_id: str) -> dict[str, Resource]:
@@ -64,7 +64,7 @@ def resources(aws: Aws, stack_id: str) -> dict[str, Resource]:
         each["LogicalResourceId"]: Resource(
             each["ResourceType"], each["PhysicalResourceId"], _milliseconds(each.get("LastUpdatedTimestamp"))
         )
-        for page in pages(_clients.cloudformation(aws).list_stack_resources, StackName=stack_id)
+        for page in pages(clients.cloudformation(aws).list_stack_resources, StackName=stack_id)
         for each in page["StackResourceSummaries"]
         if each.get("PhysicalResourceId") and each.get("ResourceStatus") != "DELETE_COMPLETE"
     }
@@ -99,21 +99,21 @@ def waiting_change_sets(aws: Aws, stack: str) -> list[str]:
 
 
 def proposal(aws: Aws, change_set_id: str) -> Proposal:
-    first, *others = pages(_clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id)
+    first, *others = pages(clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id)
     changes = tuple(each["ResourceChange"] for page in (first, *others) for each in page.get("Changes", ()))
     failure = "" if first["Status"] == "CREATE_COMPLETE" else first.get("StatusReason") or first["Status"]
     return Proposal(_parameters(first.get("Parameters", ())), changes, failure)
 
 
 def desired_count(aws: Aws, cluster: str, service: str) -> int | None:
-    found = _clients.ecs(aws).describe_services(cluster=cluster, services=[service])["services"]
+    found = clients.ecs(aws).describe_services(cluster=cluster, services=[service])["services"]
     return found[0].get("desiredCount") if found else None
 
 
 def secret_changed(aws: Aws, secret_id: str, region: str) -> int | None:
     """When a secret that a template refers to was last changed. `None` if that can't be told."""
     try:
-        reply = _clients.secretsmanager(aws, region).describe_secret(SecretId=secret_id)
+        reply = clients.secretsmanager(aws, region).describe_secret(SecretId=secret_id)
     except AwsError as error:
         if error.transient:
             raise

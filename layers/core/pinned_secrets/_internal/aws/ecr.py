@@ -4,11 +4,11 @@ import json
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
-from pinned_secrets._images import Image, Repository
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws, chunks, in_parallel
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
+from pinned_secrets._internal.model.images import Image, Repository
 
 if TYPE_CHECKING:
     from types_boto3_ecr.type_defs import ImageIdentifierTypeDef
@@ -54,7 +54,7 @@ def _get(aws: Aws, images: Collection[Image]) -> Digests:
         {"imageDigest": each.digest} if each.digest else {"imageTag": each.tag} for each in images
     ]
     try:
-        reply = _clients.ecr(aws, repository.home.region).batch_get_image(
+        reply = clients.ecr(aws, repository.home.region).batch_get_image(
             registryId=repository.home.account,
             repositoryName=repository.name,
             imageIds=[each for number, each in enumerate(ids) if each not in ids[:number]],
@@ -79,13 +79,13 @@ def _get(aws: Aws, images: Collection[Image]) -> Digests:
 
 def sign_in(aws: Aws, region: str) -> None:
     """The agent's first call. The token is dropped."""
-    _clients.ecr(aws, region).get_authorization_token()
+    clients.ecr(aws, region).get_authorization_token()
 
 
 def ask_for_layer(aws: Aws, repository: Repository, digest: str) -> None:
     """Raises only if the right is missing: ECR checks that before it looks for a layer of that digest."""
     try:
-        _clients.ecr(aws, repository.home.region).get_download_url_for_layer(
+        clients.ecr(aws, repository.home.region).get_download_url_for_layer(
             registryId=repository.home.account, repositoryName=repository.name, layerDigest=digest
         )
     except AwsError as error:
@@ -95,7 +95,7 @@ def ask_for_layer(aws: Aws, repository: Repository, digest: str) -> None:
 
 def policy(aws: Aws, repository: Repository) -> Any:
     """One without statements if it has none."""
-    client = _clients.ecr(aws, repository.home.region)
+    client = clients.ecr(aws, repository.home.region)
     try:
         reply = client.get_repository_policy(registryId=repository.home.account, repositoryName=repository.name)
     except AwsError as error:
@@ -107,7 +107,7 @@ def policy(aws: Aws, repository: Repository) -> Any:
 
 def expires_untagged(aws: Aws, repository: Repository) -> bool:
     """Whether a lifecycle rule can take an image away once its tag has moved."""
-    client = _clients.ecr(aws, repository.home.region)
+    client = clients.ecr(aws, repository.home.region)
     reply = client.get_lifecycle_policy(registryId=repository.home.account, repositoryName=repository.name)
     rules = json.loads(reply["lifecyclePolicyText"]).get("rules", ())
     return any(rule.get("selection", {}).get("tagStatus") in ("untagged", "any") for rule in rules)
@@ -115,7 +115,7 @@ def expires_untagged(aws: Aws, repository: Repository) -> bool:
 
 def is_cache(aws: Aws, repository: Repository) -> bool:
     """Whether a pull-through cache rule covers the repository."""
-    client = _clients.ecr(aws, repository.home.region)
+    client = clients.ecr(aws, repository.home.region)
     found = pages(client.describe_pull_through_cache_rules, registryId=repository.home.account)
     prefixes = [rule["ecrRepositoryPrefix"] for page in found for rule in page.get("pullThroughCacheRules", ())]
     return any(prefix == "ROOT" or repository.name.startswith(prefix.rstrip("/") + "/") for prefix in prefixes)

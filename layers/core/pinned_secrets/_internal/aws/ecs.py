@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws, chunks, in_parallel
-from pinned_secrets.revision import Revision, family_of, number_of
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
+from pinned_secrets._internal.model.revisions import Revision, family_of, number_of
 
 if TYPE_CHECKING:
     from types_boto3_ecs.type_defs import FailureTypeDef, ServiceTypeDef, TagTypeDef
@@ -44,12 +44,12 @@ def register(aws: Aws, request: Mapping[str, Any], tags: Mapping[str, str]) -> s
 
 
 def deregister(aws: Aws, arn: str) -> None:
-    _clients.ecs(aws).deregister_task_definition(taskDefinition=arn)
+    clients.ecs(aws).deregister_task_definition(taskDefinition=arn)
 
 
 def describe(aws: Aws, revision: str) -> Revision | None:
     try:
-        reply = _clients.ecs(aws).describe_task_definition(taskDefinition=revision, include=["TAGS"])
+        reply = clients.ecs(aws).describe_task_definition(taskDefinition=revision, include=["TAGS"])
     except AwsError as error:
         # ECS has no code of its own for this.
         if error.code == "ClientException" and "unable to describe" in error.detail.lower():
@@ -69,7 +69,7 @@ def list_revisions(
     """ARNs, newest first within a family. With `enough`, it stops at the page on which it has that many."""
     only: dict[str, Any] = {"familyPrefix": family} if family else {}
     arns: list[str] = []
-    for page in pages(_clients.ecs(aws).list_task_definitions, status=status, sort="DESC", **only):
+    for page in pages(clients.ecs(aws).list_task_definitions, status=status, sort="DESC", **only):
         arns += [arn for arn in page.get("taskDefinitionArns", ()) if family in (None, family_of(arn))]
         if len(arns) >= enough:
             break
@@ -78,13 +78,13 @@ def list_revisions(
 
 def tag(aws: Aws, arn: str, tags: Mapping[str, str], remove: Iterable[str] = ()) -> None:
     if keys := sorted(remove):
-        _clients.ecs(aws).untag_resource(resourceArn=arn, tagKeys=keys)
+        clients.ecs(aws).untag_resource(resourceArn=arn, tagKeys=keys)
     if tags:
-        _clients.ecs(aws).tag_resource(resourceArn=arn, tags=_tag_list(tags))
+        clients.ecs(aws).tag_resource(resourceArn=arn, tags=_tag_list(tags))
 
 
 def clusters(aws: Aws) -> list[str]:
-    return [arn for page in pages(_clients.ecs(aws).list_clusters) for arn in page["clusterArns"]]
+    return [arn for page in pages(clients.ecs(aws).list_clusters) for arn in page["clusterArns"]]
 
 
 def all_services(aws: Aws, cluster_arns: list[str] | None = None) -> list[Service]:
@@ -101,14 +101,14 @@ def all_services(aws: Aws, cluster_arns: list[str] | None = None) -> list[Servic
 def services(aws: Aws, cluster: str, names: list[str] | None = None) -> Iterator[Service]:
     """Those that aren't INACTIVE. By default, all of the cluster's."""
     for batch in chunks(_service_arns(aws, cluster) if names is None else names, 10):
-        reply = _clients.ecs(aws).describe_services(cluster=cluster, services=list(batch))
+        reply = clients.ecs(aws).describe_services(cluster=cluster, services=list(batch))
         _raise_failures("ecs:DescribeServices", reply.get("failures"))
         yield from (_service(cluster, found) for found in reply["services"] if found.get("status") != "INACTIVE")
 
 
 def running_tasks(aws: Aws, cluster: str, family: str | None = None) -> dict[str, str]:
     """The revision of each task that is starting or running, by the task's ARN."""
-    client = _clients.ecs(aws)
+    client = clients.ecs(aws)
     only: dict[str, Any] = {"family": family} if family else {}
     listed = pages(client.list_tasks, cluster=cluster, desiredStatus="RUNNING", **only)
     batches = chunks([arn for page in listed for arn in page["taskArns"]], 100)
@@ -126,11 +126,11 @@ def running_revisions(aws: Aws, cluster: str) -> set[str]:
 
 
 def switch(aws: Aws, service: Service, revision: str) -> None:
-    _clients.ecs(aws).update_service(cluster=service.cluster, service=service.name, taskDefinition=revision)
+    clients.ecs(aws).update_service(cluster=service.cluster, service=service.name, taskDefinition=revision)
 
 
 def _service_arns(aws: Aws, cluster: str) -> list[str]:
-    listed = pages(_clients.ecs(aws).list_services, cluster=cluster, maxResults=100)
+    listed = pages(clients.ecs(aws).list_services, cluster=cluster, maxResults=100)
     return [arn for page in listed for arn in page["serviceArns"]]
 
 

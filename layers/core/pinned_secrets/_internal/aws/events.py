@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Iterator
 
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws, in_parallel
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws, in_parallel
 
 Targets = Iterator[tuple[str, str]]
 
@@ -15,7 +15,7 @@ _FEW_RULES = 10
 
 def rules(aws: Aws, clusters: Callable[[], list[str]]) -> Targets:
     """On every bus."""
-    client = _clients.events(aws)
+    client = clients.events(aws)
 
     def on(bus: str) -> Targets:
         first = client.list_rules(EventBusName=bus, Limit=100)
@@ -45,7 +45,7 @@ def rules(aws: Aws, clusters: Callable[[], list[str]]) -> Targets:
 
 def schedules(aws: Aws) -> Targets:
     """In every group, whether their target is a cluster or the universal one for RunTask or StartTask."""
-    client = _clients.scheduler(aws)
+    client = clients.scheduler(aws)
 
     def started_by(group: str, name: str) -> Targets:
         target = client.get_schedule(GroupName=group, Name=name)["Target"]
@@ -66,7 +66,7 @@ def schedules(aws: Aws) -> Targets:
 
 
 def pipes(aws: Aws) -> Targets:
-    client = _clients.pipes(aws)
+    client = clients.pipes(aws)
 
     def started_by(name: str) -> Targets:
         parameters = client.describe_pipe(Name=name).get("TargetParameters") or {}

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.ecs import Service
-from pinned_secrets.aws.session import Aws, chunks
-from pinned_secrets.revision import short_name
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.ecs import Service
+from pinned_secrets._internal.aws.session import Aws, chunks
+from pinned_secrets._internal.model.revisions import short_name
 
 _ENDED_BADLY = ("STOPPED", "ROLLBACK_SUCCESSFUL", "ROLLBACK_FAILED")
 
@@ -23,7 +23,7 @@ class Deployment:
 
 def deployments(aws: Aws, service: Service) -> list[Deployment]:
     """Oldest first. AWS doesn't say in which order it lists them."""
-    client = _clients.ecs(aws)
+    client = clients.ecs(aws)
     listed = pages(client.list_service_deployments, cluster=service.cluster, service=service.name, maxResults=100)
     ended = [
         each
@@ -47,7 +47,7 @@ def deployments(aws: Aws, service: Service) -> list[Deployment]:
 def stack_names(aws: Aws, uuids: Collection[str]) -> dict[str, str]:
     """By the last part of a stack's id. CloudFormation lists a deleted stack for 90 days."""
     names: dict[str, str] = {}
-    for page in pages(_clients.cloudformation(aws).list_stacks) if uuids else ():
+    for page in pages(clients.cloudformation(aws).list_stacks) if uuids else ():
         listed = {each["StackId"].rpartition("/")[2]: each["StackName"] for each in page["StackSummaries"]}
         names |= {uuid: name for uuid, name in listed.items() if uuid in uuids}
         if len(names) == len(uuids):

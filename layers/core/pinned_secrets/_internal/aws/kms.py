@@ -3,17 +3,17 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.references import Location
 
 if TYPE_CHECKING:
     from types_boto3_kms import KMSClient
 
 
 def describe(aws: Aws, key: str, region: str) -> dict[str, Any]:
-    return dict(_clients.kms(aws, region).describe_key(KeyId=key)["KeyMetadata"])
+    return dict(clients.kms(aws, region).describe_key(KeyId=key)["KeyMetadata"])
 
 
 def policy(aws: Aws, arn: str) -> Any:
@@ -42,4 +42,4 @@ def tags(aws: Aws, arn: str) -> dict[str, str]:
 
 
 def _client(aws: Aws, arn: str) -> "KMSClient":
-    return _clients.kms(aws, Location.of(arn).region)
+    return clients.kms(aws, Location.of(arn).region)

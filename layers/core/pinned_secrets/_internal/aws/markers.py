@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from pinned_secrets.aws import ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.log import logger
-from pinned_secrets.names import REVOCATION_ROOT
-from pinned_secrets.reference import Location, Parameter, Source
-from pinned_secrets.stored.revocations import marker_name, whole
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.log import logger
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import REVOCATION_ROOT
+from pinned_secrets._internal.model.references import Location, Parameter, Source
+from pinned_secrets._internal.stored.revocations import marker_name, whole
 
 
 def write_marker(aws: Aws, version: Source) -> bool:

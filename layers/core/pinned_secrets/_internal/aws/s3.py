@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.references import Location
 
 _BLOCKS = ("BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets")
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.reference import Secret
-from pinned_secrets.value import Value
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.references import Secret
+from pinned_secrets._internal.model.value import Value
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Metadata:
 
 
 def describe(aws: Aws, secret: Secret) -> Metadata | None:
-    reply = _if_found(lambda: _clients.secretsmanager(aws, secret.home.region).describe_secret(SecretId=secret.id))
+    reply = _if_found(lambda: clients.secretsmanager(aws, secret.home.region).describe_secret(SecretId=secret.id))
     if reply is None:
         return None
     versions = reply.get("VersionIdsToStages") or {}
@@ -45,7 +45,7 @@ def describe(aws: Aws, secret: Secret) -> Metadata | None:
 
 def policy(aws: Aws, secret: Secret) -> Any:
     """The default resource policy, or `None` if it has none."""
-    reply = _if_found(lambda: _clients.secretsmanager(aws, secret.home.region).get_resource_policy(SecretId=secret.id))
+    reply = _if_found(lambda: clients.secretsmanager(aws, secret.home.region).get_resource_policy(SecretId=secret.id))
     return json.loads(reply["ResourcePolicy"]) if reply and reply.get("ResourcePolicy") else None
 
 
@@ -67,14 +67,14 @@ def other_policies(aws: Aws, secret: Secret) -> list[Any]:
 
 
 def version_ids(aws: Aws, secret: Secret) -> set[str]:
-    client = _clients.secretsmanager(aws, secret.home.region)
+    client = clients.secretsmanager(aws, secret.home.region)
     found = pages(client.list_secret_version_ids, SecretId=secret.id, IncludeDeprecated=True, MaxResults=100)
     return {version["VersionId"] for page in found for version in page.get("Versions", ())}
 
 
 def read(aws: Aws, secret: Secret) -> Value | None:
     """The container agent's call."""
-    client = _clients.secretsmanager(aws, secret.home.region)
+    client = clients.secretsmanager(aws, secret.home.region)
     selector = {key: value for key, value in (("VersionId", secret.version), ("VersionStage", secret.stage)) if value}
     reply = _if_found(lambda: client.get_secret_value(SecretId=secret.id, **selector))
     return Value(reply.get("SecretString"), reply["ARN"], reply["VersionId"]) if reply else None

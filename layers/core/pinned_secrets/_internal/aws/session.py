@@ -13,9 +13,9 @@ import boto3
 from botocore import exceptions, xform_name
 from botocore.config import Config
 
-from pinned_secrets.aws._budget import Budget
-from pinned_secrets.aws.clock import Clock, Pacer
-from pinned_secrets.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.budget import Budget
+from pinned_secrets._internal.aws.clock import Clock, Pacer
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 
 T = TypeVar("T")
 R = TypeVar("R")

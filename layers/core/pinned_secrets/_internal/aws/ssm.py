@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from pinned_secrets.aws import _clients
-from pinned_secrets.aws._clients import pages
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws, chunks, in_parallel
-from pinned_secrets.reference import Current, Parameter, rooted
-from pinned_secrets.value import Value
+from pinned_secrets._internal.aws import clients
+from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
+from pinned_secrets._internal.model.references import Current, Parameter, rooted
+from pinned_secrets._internal.model.value import Value
 
 if TYPE_CHECKING:
     from types_boto3_ssm.type_defs import ParameterStringFilterTypeDef, ParameterTypeDef
 
 NAMES_A_READ = 10
-_NAMES_A_FILTER = 50
+NAMES_A_FILTER = 50
 _SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)
 
 
@@ -66,7 +66,7 @@ def _filters(parameters: Iterable[Parameter]) -> Iterator[list[Parameter]]:
     size = 0
     for each in sorted(parameters, key=lambda each: (each.home.region, each.name)):
         spellings = len(_spellings(each.name))
-        if batch and (size + spellings > _NAMES_A_FILTER or each.home.region != batch[0].home.region):
+        if batch and (size + spellings > NAMES_A_FILTER or each.home.region != batch[0].home.region):
             yield batch
             batch, size = [], 0
         batch.append(each)
@@ -83,7 +83,7 @@ def current_versions(aws: Aws, parameters: Iterable[Parameter]) -> dict[str, Cur
 def search(aws: Aws, option: str, names: Sequence[str], region: str | None = None) -> Iterator[Metadata]:
     """`option` is Equals, BeginsWith or Contains."""
     by_name: ParameterStringFilterTypeDef = {"Key": "Name", "Option": option, "Values": list(names)}
-    for page in pages(_clients.ssm(aws, region).describe_parameters, ParameterFilters=[by_name], MaxResults=50):
+    for page in pages(clients.ssm(aws, region).describe_parameters, ParameterFilters=[by_name], MaxResults=50):
         for each in page.get("Parameters", ()):
             yield Metadata(
                 name=each["Name"],
@@ -100,7 +100,7 @@ def times_by_name(aws: Aws, names: Iterable[str]) -> dict[str, int]:
     """When each plain parameter that exists was last written. This takes the right to read them, and no search."""
 
     def fetch(batch: Sequence[str]) -> dict[str, int]:
-        found = _clients.ssm(aws).get_parameters(Names=list(batch), WithDecryption=False)["Parameters"]
+        found = clients.ssm(aws).get_parameters(Names=list(batch), WithDecryption=False)["Parameters"]
         return {each["Name"]: _milliseconds(each["LastModifiedDate"]) for each in found}
 
     batches = chunks(sorted(names), NAMES_A_READ)
@@ -130,7 +130,7 @@ def read(aws: Aws, batch: Sequence[Parameter], stored: dict[str, Metadata]) -> d
     """The container agent's call. A name, version or label that doesn't exist is left out."""
     spelt = {each: each.spelling or (stored[each.arn].name if each.arn in stored else each.name) for each in batch}
     names = [f"{name}:{each.selector}" if each.selector else name for each, name in spelt.items()]
-    reply = _clients.ssm(aws, batch[0].home.region).get_parameters(Names=names, WithDecryption=True)
+    reply = clients.ssm(aws, batch[0].home.region).get_parameters(Names=names, WithDecryption=True)
     found = {rooted(each["Name"]): each for each in reply["Parameters"]}
     # The agent finds a value only if the reply spells its name as `valueFrom` does.
     answered = (each for each in batch if each.name in found and each.spelling in ("", found[each.name]["Name"]))
@@ -140,7 +140,7 @@ def read(aws: Aws, batch: Sequence[Parameter], stored: dict[str, Metadata]) -> d
 def create_secure(aws: Aws, name: str, text: str, key: str, description: str, *, advanced: bool) -> None:
     """Never overwrites. If the name exists, nothing happens."""
     try:
-        _clients.ssm(aws).put_parameter(
+        clients.ssm(aws).put_parameter(
             Name=name,
             Value=text,
             Type="SecureString",
@@ -156,18 +156,18 @@ def create_secure(aws: Aws, name: str, text: str, key: str, description: str, *,
 
 def put_plain(aws: Aws, name: str, text: str, description: str) -> bool:
     """Returns whether the parameter is new, which the write tells without a search."""
-    client = _clients.ssm(aws)
+    client = clients.ssm(aws)
     reply = client.put_parameter(Name=name, Value=text, Type="String", Description=description, Overwrite=True)
     return reply.get("Version") == 1
 
 
 def delete(aws: Aws, names: Sequence[str]) -> None:
     for batch in chunks(names, 10):
-        _clients.ssm(aws).delete_parameters(Names=list(batch))
+        clients.ssm(aws).delete_parameters(Names=list(batch))
 
 
 def tags(aws: Aws, name: str, region: str) -> dict[str, str]:
-    reply = _clients.ssm(aws, region).list_tags_for_resource(ResourceType="Parameter", ResourceId=name)
+    reply = clients.ssm(aws, region).list_tags_for_resource(ResourceType="Parameter", ResourceId=name)
     return {tag["Key"]: tag["Value"] for tag in reply.get("TagList", ())}
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
-from pinned_secrets.aws import _clients, ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
+from pinned_secrets._internal.aws import clients, ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
 
 if TYPE_CHECKING:
     from types_boto3_ssm.type_defs import TagTypeDef
@@ -16,7 +16,7 @@ _MISSING = ("InvalidResourceId", "ParameterNotFound")
 def create(aws: Aws, name: str, text: str, *, key_id: str, description: str, tags: Mapping[str, str]) -> bool:
     """Creates the parameter and its tags in one step. Returns false if the name is taken."""
     try:
-        _clients.ssm(aws).put_parameter(
+        clients.ssm(aws).put_parameter(
             Name=name,
             Value=text,
             Type="SecureString",
@@ -34,7 +34,7 @@ def create(aws: Aws, name: str, text: str, *, key_id: str, description: str, tag
 
 def overwrite(aws: Aws, name: str, text: str, *, key_id: str, description: str) -> str:
     """Returns the new version. After a lost reply the text is written again, so two versions may hold it."""
-    reply = _clients.ssm(aws).put_parameter(
+    reply = clients.ssm(aws).put_parameter(
         Name=name, Value=text, Type="SecureString", KeyId=key_id, Description=description, Overwrite=True
     )
     return str(reply["Version"])
@@ -52,12 +52,12 @@ def tags(aws: Aws, name: str) -> dict[str, str] | None:
 
 def tag(aws: Aws, name: str, tags: Mapping[str, str]) -> None:
     if tags:
-        _clients.ssm(aws).add_tags_to_resource(ResourceType="Parameter", ResourceId=name, Tags=_listed(tags))
+        clients.ssm(aws).add_tags_to_resource(ResourceType="Parameter", ResourceId=name, Tags=_listed(tags))
 
 
 def untag(aws: Aws, name: str, keys: Collection[str]) -> None:
     if keys:
-        _clients.ssm(aws).remove_tags_from_resource(ResourceType="Parameter", ResourceId=name, TagKeys=sorted(keys))
+        clients.ssm(aws).remove_tags_from_resource(ResourceType="Parameter", ResourceId=name, TagKeys=sorted(keys))
 
 
 def _listed(tags: Mapping[str, str]) -> list["TagTypeDef"]:

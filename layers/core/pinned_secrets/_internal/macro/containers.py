@@ -4,9 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pinned_secrets import messages
-from pinned_secrets.macro import _mistakes
-from pinned_secrets.macro.branches import (
+from pinned_secrets._internal.macro import slips
+from pinned_secrets._internal.macro.scan import Reference, Secure, kinds_in, split
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.references import Kind, Parameter
+from pinned_secrets._internal.model.settings import Settings
+from pinned_secrets._internal.template.branches import (
     NO_VALUE,
     Place,
     as_if,
@@ -20,13 +25,8 @@ from pinned_secrets.macro.branches import (
     map_objects,
     objects,
 )
-from pinned_secrets.macro.scan import Reference, Secure, kinds_in, split
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import Text, flatten, rebuild, sketch
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.problems import Invalid, Path, Problem
-from pinned_secrets.reference import Kind, Parameter
-from pinned_secrets.settings import Settings
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import Text, flatten, rebuild, sketch
 
 Object = dict[str, Any]
 
@@ -80,10 +80,10 @@ class Rewriter:
 
     def _value_from_in_environment(self, container: str, item: Object, place: Place) -> Object:
         written = item["ValueFrom"]
-        self.needs_pinning |= "ssm-secure" in str(item) or _mistakes.looks_versioned(self._label(written))
+        self.needs_pinning |= "ssm-secure" in str(item) or slips.looks_versioned(self._label(written))
         where = f"{self._id}/{container}/{self._label(item.get('Name'))}"
         self._values.add(place.path)
-        self._refuse(where, _mistakes.VALUE_FROM_IN_ENVIRONMENT, place.at("ValueFrom"))
+        self._refuse(where, slips.VALUE_FROM_IN_ENVIRONMENT, place.at("ValueFrom"))
         return {"Name": item.get("Name"), "ValueFrom": ""}
 
     def _logging(self, container: str, configuration: Object, place: Place) -> Object:
@@ -116,8 +116,8 @@ class Rewriter:
             if choice := as_if(node):
                 return fork(choice[0], *(written(choice[n], at.branch(choice[0], n == 1)) for n in (1, 2)))
             try:
-                if _mistakes.is_unquoted(node):
-                    raise Invalid(_mistakes.UNQUOTED)
+                if slips.is_unquoted(node):
+                    raise Invalid(slips.UNQUOTED)
                 kinds = kinds_in(node, self._scope)
                 self.needs_pinning |= Kind.SSM_SECURE in kinds
                 return derived(split(node, at.guards, self._scope), at) if kinds else keep(node)
@@ -139,7 +139,7 @@ class Rewriter:
 
     def _may_hold_reference(self, value: Any) -> bool:
         try:
-            unquoted = any(_mistakes.is_unquoted(leaf) for leaf, _ in leaves(value, Place()))
+            unquoted = any(slips.is_unquoted(leaf) for leaf, _ in leaves(value, Place()))
             return unquoted or bool(kinds_in(value, self._scope))
         except Invalid:
             return True
@@ -150,7 +150,7 @@ class Rewriter:
             use = self._note(container, name, place, reference.kind, reference.body, entry, pin=True)
             if self._settings.unchecked and self._scope.text(name) in self._settings.unchecked:
                 use.pinned = False
-                self._refuse_use(use, _mistakes.UNCHECKED_REFERENCE)
+                self._refuse_use(use, slips.UNCHECKED_REFERENCE)
             return entry
 
         if len(value.parts) == 1 and isinstance(value.parts[0], Reference):
@@ -186,7 +186,7 @@ class Rewriter:
             if unchecked:
                 use.pinned = False
             if unchecked and selected:
-                self._refuse_use(use, _mistakes.UNCHECKED_VERSION)
+                self._refuse_use(use, slips.UNCHECKED_VERSION)
             return entry
 
         return map_leaves(item["ValueFrom"], place.at("ValueFrom"), branch) if "ValueFrom" in item else item
@@ -253,9 +253,9 @@ class Rewriter:
         if choice := as_if(node):
             self._refuse_elsewhere(choice[1], place.branch(choice[0], True), where)
             self._refuse_elsewhere(choice[2], place.branch(choice[0], False), where)
-        elif _mistakes.is_unquoted(node):
+        elif slips.is_unquoted(node):
             self.needs_pinning |= "ssm-secure" in str(node)
-            self._refuse(where, _mistakes.UNQUOTED, place)
+            self._refuse(where, slips.UNQUOTED, place)
         elif isinstance(node, list):
             for index, item in enumerate(node):
                 self._refuse_elsewhere(item, place.at(index), where)
@@ -265,7 +265,7 @@ class Rewriter:
                 self._refuse_elsewhere(value, place.at(key), inner)
         elif kinds := kinds_in(node, self._scope):
             self.needs_pinning |= Kind.SSM_SECURE in kinds
-            if not self._refuse(where, _mistakes.misplaced(place.path), place):
+            if not self._refuse(where, slips.misplaced(place.path), place):
                 self._untaken.append(node)
 
     def _label(self, name: Any) -> str:

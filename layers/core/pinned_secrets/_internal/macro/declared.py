@@ -4,16 +4,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE, rules
-from pinned_secrets._secure_string.rules import UNKNOWN
-from pinned_secrets.macro import limits
-from pinned_secrets.macro._existence import exists
-from pinned_secrets.macro.branches import NO_VALUE, call, section
-from pinned_secrets.macro.scope import Scope, as_sub, sub_parts
-from pinned_secrets.macro.text import flatten
-from pinned_secrets.problems import Path, Problem
+from pinned_secrets._internal.macro import limits
+from pinned_secrets._internal.model import declaration_rules
+from pinned_secrets._internal.model.declaration_rules import UNKNOWN
+from pinned_secrets._internal.model.names import CUSTOM_TYPE, DECLARED_TYPE
+from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets._internal.template.branches import NO_VALUE, call, section
+from pinned_secrets._internal.template.existence import exists
+from pinned_secrets._internal.template.scope import Scope, as_sub, sub_parts
+from pinned_secrets._internal.template.text import flatten
 
-_FUNCTION = "pinned-secrets-secure-string"
+SECURE_STRING_FUNCTION = "pinned-secrets-secure-string"
 _SERVICE_TIMEOUT = 360
 """The function's 300 seconds, and a minute for the event to reach it."""
 
@@ -26,7 +27,7 @@ def declared_secrets(template: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 def converted(template: dict[str, Any], service_token: str) -> dict[str, Any]:
     """`service_token` is the task definitions'. The function for declared secrets stands beside that one."""
-    token = f"{service_token.rpartition(':')[0]}:{_FUNCTION}"
+    token = f"{service_token.rpartition(':')[0]}:{SECURE_STRING_FUNCTION}"
     custom = {
         name: {
             **resource,
@@ -68,7 +69,7 @@ def problems(template: dict[str, Any], scope: Scope, writable_names: Collection[
                 yield Problem(str(path[1]), message, path)
 
 
-def _mistakes(written: dict[str, Any], scope: Scope, writable_names: Collection[str]) -> rules.Mistakes:
+def _mistakes(written: dict[str, Any], scope: Scope, writable_names: Collection[str]) -> declaration_rules.Mistakes:
     if call(written)[0]:
         yield (), "the macro must add to Properties, which is an intrinsic function. Write it as an object."
         return
@@ -78,10 +79,12 @@ def _mistakes(written: dict[str, Any], scope: Scope, writable_names: Collection[
         if "Encrypted" in properties:
             guessed = [key for key in properties.keys() & {"Name", "Encrypted"} if call(written[key])[0]]
             properties |= dict.fromkeys(guessed, UNKNOWN)
-    yield from rules.mistakes(properties, home, writable_names)
+    yield from declaration_rules.mistakes(properties, home, writable_names)
     if properties.get("Name") is UNKNOWN and writable_names:
         start = next(iter(flatten(written["Name"], scope)), "")
-        if isinstance(start, str) and (mistake := rules.start_mistake(start.partition("{{")[0], writable_names)):
+        if isinstance(start, str) and (
+            mistake := declaration_rules.start_mistake(start.partition("{{")[0], writable_names)
+        ):
             yield ("Name",), mistake
 
 

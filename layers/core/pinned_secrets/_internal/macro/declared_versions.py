@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from pinned_secrets.macro._declared import declared_secrets
-from pinned_secrets.macro._writers import Writers
-from pinned_secrets.macro.branches import Guards, call, section
-from pinned_secrets.macro.ordering import Graph
-from pinned_secrets.macro.rename import referenced
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import Choice, Opaque, Piece, Text, flatten, rebuild, settle, sketch
-from pinned_secrets.macro.uses import Use
+from pinned_secrets._internal.macro.declared import declared_secrets
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.macro.writers import Writers
+from pinned_secrets._internal.template.branches import Guards, call, section
+from pinned_secrets._internal.template.ordering import Graph
+from pinned_secrets._internal.template.rename import referenced
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import Choice, Opaque, Piece, Text, flatten, rebuild, settle, sketch
 
 _MOST_CONDITIONS = 6
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets import messages
-from pinned_secrets.macro._exact import with_exact_versions
-from pinned_secrets.macro.branches import NO_VALUE, Place, objects, section
-from pinned_secrets.macro.containers import Rewriter
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.names import MACRO
-from pinned_secrets.problems import Invalid, Path, Problem
-from pinned_secrets.settings import Settings, mistakes
+from pinned_secrets._internal.macro.containers import Rewriter
+from pinned_secrets._internal.macro.exact_versions import with_exact_versions
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.settings import Settings, mistakes
+from pinned_secrets._internal.template.branches import NO_VALUE, Place, objects, section
+from pinned_secrets._internal.template.scope import Scope
 
 NATIVE_TYPE = "AWS::ECS::TaskDefinition"
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from pinned_secrets._images import Image, ecr_image
-from pinned_secrets.macro.branches import Place, objects, section
-from pinned_secrets.macro.definitions import Definition
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import flatten, sketch
-from pinned_secrets.names import MACRO
-from pinned_secrets.problems import Problem
+from pinned_secrets._internal.macro.definitions import Definition
+from pinned_secrets._internal.model.images import Image, ecr_image
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.template.branches import Place, objects, section
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import flatten, sketch
 
 ImageLookup = Callable[[Collection[Image]], Mapping[Image, str]]
 """Gives the digests that it can find. The resource finds the others, or says what is wrong."""

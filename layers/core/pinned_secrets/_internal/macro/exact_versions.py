@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pinned_secrets.macro.branches import Place, call, is_object, leaves, map_leaves, objects, section
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import MACRO
-from pinned_secrets.problems import Problem
-from pinned_secrets.settings import Settings
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.model.settings import Settings
+from pinned_secrets._internal.template.branches import Place, call, is_object, leaves, map_leaves, objects, section
+from pinned_secrets._internal.template.scope import Scope
 
 Object = dict[str, Any]
 

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.macro import _declared, limits
-from pinned_secrets.macro._declared_versions import DeclaredVersions
-from pinned_secrets.macro._digests import ImageLookup, image_extras, unknown_services
-from pinned_secrets.macro.branches import section
-from pinned_secrets.macro.definitions import NATIVE_TYPE, Definition, read_definition, read_settings
-from pinned_secrets.macro.rename import referenced, renamed
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.takeover import Provider, Takeover
-from pinned_secrets.macro.versions import Lookup, pin_versions
-from pinned_secrets.names import MACRO
-from pinned_secrets.problems import Invalid, Problem, Refusal
-from pinned_secrets.reference import Location
-from pinned_secrets.settings import Settings
+from pinned_secrets._internal.macro import declared, limits
+from pinned_secrets._internal.macro.declared_versions import DeclaredVersions
+from pinned_secrets._internal.macro.definitions import NATIVE_TYPE, Definition, read_definition, read_settings
+from pinned_secrets._internal.macro.digests import ImageLookup, image_extras, unknown_services
+from pinned_secrets._internal.macro.takeover import Provider, Takeover
+from pinned_secrets._internal.macro.versions import Lookup, pin_versions
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.problems import Invalid, Problem, Refusal
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.model.settings import Settings
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets._internal.template.rename import referenced, renamed
+from pinned_secrets._internal.template.scope import Scope
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ def plan(request: Request, provider: Provider, lookup: Lookup, *, images: ImageL
 
 
 def _plan(request: Request, provider: Provider, lookup: Lookup, images: ImageLookup | None) -> Expansion:
-    template = _declared.converted(request.template, provider.service_token)
+    template = declared.converted(request.template, provider.service_token)
     scope = Scope(template, request.home, request.parameter_values)
     defaults, problems = read_settings(template, (), Settings())
-    problems += _declared.problems(request.template, scope, provider.writable_names)
+    problems += declared.problems(request.template, scope, provider.writable_names)
     definitions = [
         read_definition(name, resource, defaults, scope)
         for name, resource in template["Resources"].items()

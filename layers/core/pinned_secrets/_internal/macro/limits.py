@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from pinned_secrets.documents import listed
-from pinned_secrets.macro.branches import CONTAINERS, section
-from pinned_secrets.names import MACRO
-from pinned_secrets.problems import Problem
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.template.branches import CONTAINERS, section
 
 MAX_DEPTH = 100
 MAX_RESOURCES = 500

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from pinned_secrets.documents import parsed_policy, policy_of
-from pinned_secrets.macro.branches import Place, extended, is_object, leaves, map_leaves, objects, section
-from pinned_secrets.macro.rename import referenced
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import Opaque, atoms, flatten, rebuild, settle
-from pinned_secrets.names import NAMESPACE_TAG, SNAPSHOT_ROOT, digest, shorten
-from pinned_secrets.onboarding import ProviderRole, grant_statement
-from pinned_secrets.problems import Invalid
+from pinned_secrets._internal.model.documents import parsed_policy, policy_of
+from pinned_secrets._internal.model.names import NAMESPACE_TAG, SNAPSHOT_ROOT, digest, shorten
+from pinned_secrets._internal.model.onboarding import ProviderRole, grant_statement
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.template.branches import Place, extended, is_object, leaves, map_leaves, objects, section
+from pinned_secrets._internal.template.rename import referenced
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import Opaque, atoms, flatten, rebuild, settle
 
 Resource = dict[str, Any]
 
-_ATTACHED_BY = {"AWS::IAM::Policy": "Roles", "AWS::IAM::ManagedPolicy": "Roles", "AWS::IAM::RolePolicy": "RoleName"}
+ATTACHED_BY = {"AWS::IAM::Policy": "Roles", "AWS::IAM::ManagedPolicy": "Roles", "AWS::IAM::RolePolicy": "RoleName"}
 _NAMED_IN = {
     "AWS::ECR::Repository": "RepositoryPolicyText",
     "AWS::KMS::Key": "KeyPolicy",
@@ -48,8 +48,8 @@ class Roles:
         policies: dict[str, list[str]] = {}
         for name, resource in self._resources.items():
             kind, properties = str(resource.get("Type")), section(resource, "Properties")
-            if kind in _ATTACHED_BY:
-                identities = self._identities(properties.get(_ATTACHED_BY[kind]))
+            if kind in ATTACHED_BY:
+                identities = self._identities(properties.get(ATTACHED_BY[kind]))
             elif kind in _NAMED_IN:
                 identities = referenced(properties.get(_NAMED_IN[kind])) & self._roles
             else:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.macro.branches import Guards
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import (
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind
+from pinned_secrets._internal.template.branches import Guards
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import (
     MAX_BRANCHES,
     TOO_MANY_BRANCHES,
     Choice,
@@ -18,8 +20,6 @@ from pinned_secrets.macro.text import (
     flatten,
     settle,
 )
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind
 
 _KINDS = {"ssm-secure": Kind.SSM_SECURE, "secretsmanager": Kind.SECRETS_MANAGER}
 _REFERENCE = re.compile(r"\{\{resolve:(ssm-secure|secretsmanager):([^{}]*)\}\}")

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pinned_secrets.macro._triggers import Triggers
-from pinned_secrets.macro._waiting import Group, Order
-from pinned_secrets.macro._writers import Writers, Written
-from pinned_secrets.macro.branches import fork
-from pinned_secrets.macro.definitions import Definition
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.problems import Problem
+from pinned_secrets._internal.macro.definitions import Definition
+from pinned_secrets._internal.macro.triggers import Triggers
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.macro.waiting import Group, Order
+from pinned_secrets._internal.macro.writers import Writers, Written
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.template.branches import fork
+from pinned_secrets._internal.template.scope import Scope
 
 
 class Rights(NamedTuple):

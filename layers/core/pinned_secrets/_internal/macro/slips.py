@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pinned_secrets.problems import Path
+from pinned_secrets._internal.model.problems import Path
 
 UNQUOTED = 'YAML reads a {{resolve:...}} without quotes as a map. Put it in quotes: "{{resolve:...}}".'
 VALUE_FROM_IN_ENVIRONMENT = (

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.macro._schedule import Rights, Schedule, schedules
-from pinned_secrets.macro._waiting import Order
-from pinned_secrets.macro._writers import Writers
-from pinned_secrets.macro.branches import section
-from pinned_secrets.macro.definitions import Definition
-from pinned_secrets.macro.rename import depends_on
-from pinned_secrets.macro.roles import Roles, grant_id, prepare
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.names import MACRO, RESOURCE_TYPE
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.problems import Invalid, Problem
-from pinned_secrets.reference import rooted
+from pinned_secrets._internal.macro.definitions import Definition
+from pinned_secrets._internal.macro.roles import Roles, grant_id, prepare
+from pinned_secrets._internal.macro.schedule import Rights, Schedule, schedules
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.macro.waiting import Order
+from pinned_secrets._internal.macro.writers import Writers
+from pinned_secrets._internal.model.names import MACRO, RESOURCE_TYPE
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.model.problems import Invalid, Problem
+from pinned_secrets._internal.model.references import rooted
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets._internal.template.rename import depends_on
+from pinned_secrets._internal.template.scope import Scope
 
 SERVICE_TIMEOUT = 960
 """The function's 900 seconds, and a minute for the event to reach it."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pinned_secrets.macro._waiting import FEW, Group, Order
-from pinned_secrets.macro.branches import fork, section
-from pinned_secrets.macro.ordering import fingerprint
-from pinned_secrets.macro.rename import mentions
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import digest
+from pinned_secrets._internal.macro.waiting import FEW, Group, Order
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.template.branches import fork, section
+from pinned_secrets._internal.template.ordering import fingerprint
+from pinned_secrets._internal.template.rename import mentions
+from pinned_secrets._internal.template.scope import Scope
 
 _MOST_INPUTS = 500
 """For all the definitions together."""

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pinned_secrets.macro._naming import THROUGH_SSM
-from pinned_secrets.macro.branches import Place
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import Text, atoms, sketch
-from pinned_secrets.problems import Invalid, Problem
-from pinned_secrets.reference import Kind, Parameter, Source, parse
+from pinned_secrets._internal.model.problems import Invalid, Problem
+from pinned_secrets._internal.model.references import Kind, Parameter, Source, parse
+from pinned_secrets._internal.template.branches import Place
+from pinned_secrets._internal.template.naming import THROUGH_SSM
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import Text, atoms, sketch
 
 
 @dataclass

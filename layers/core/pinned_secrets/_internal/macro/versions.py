@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from pinned_secrets import messages
-from pinned_secrets.macro.text import rebuild, settle
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.problems import Problem
-from pinned_secrets.reference import Current, Kind, Parameter
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.model.references import Current, Kind, Parameter
+from pinned_secrets._internal.template.text import rebuild, settle
 
 Lookup = Callable[[Collection[Parameter]], Mapping[str, Current]]
 """Gives the current version of each parameter that exists, by its ARN. It raises `TimeoutError` if it is late."""

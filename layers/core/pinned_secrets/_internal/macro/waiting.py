@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from pinned_secrets.macro.ordering import Graph
-from pinned_secrets.macro.scope import Scope
+from pinned_secrets._internal.template.ordering import Graph
+from pinned_secrets._internal.template.scope import Scope
 
 FEW = 8
 """Up to this many definitions, or this many resources, each definition names each resource."""

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pinned_secrets._secure_string import CUSTOM_TYPE, DECLARED_TYPE
-from pinned_secrets.macro import _naming
-from pinned_secrets.macro._existence import exists
-from pinned_secrets.macro._naming import SECRETS_MANAGER, SSM, Name
-from pinned_secrets.macro.branches import call, section
-from pinned_secrets.macro.ordering import Graph
-from pinned_secrets.macro.rename import referenced
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.macro.text import Choice, Opaque, Text, flatten, rebuild
-from pinned_secrets.macro.uses import Use
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind
+from pinned_secrets._internal.macro.uses import Use
+from pinned_secrets._internal.model.names import CUSTOM_TYPE, DECLARED_TYPE, RESOURCE_TYPE
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind
+from pinned_secrets._internal.template import naming
+from pinned_secrets._internal.template.branches import call, section
+from pinned_secrets._internal.template.existence import exists
+from pinned_secrets._internal.template.naming import SECRETS_MANAGER, SSM, Name
+from pinned_secrets._internal.template.ordering import Graph
+from pinned_secrets._internal.template.rename import referenced
+from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.text import Choice, Opaque, Text, flatten, rebuild
 
 
 class _Writes(NamedTuple):
@@ -94,7 +93,7 @@ class Writers:
         self._resources = {
             name: each for name, each in section(template, "Resources").items() if isinstance(each, dict)
         }
-        self._scope, self._graph, self._unknowns = scope, Graph(self._resources), _naming.Unknowns()
+        self._scope, self._graph, self._unknowns = scope, Graph(self._resources), naming.Unknowns()
         types = {name: str(resource.get("Type")) for name, resource in self._resources.items()}
         self._writes = {name: _TYPES[kind] for name, kind in types.items() if kind in _TYPES}
         self._free = {name for name, kind in types.items() if kind.startswith(_RUNS_ANYTHING) and kind != RESOURCE_TYPE}
@@ -110,9 +109,9 @@ class Writers:
         if use.kind is Kind.SECRETS_MANAGER:
             service = SECRETS_MANAGER
         else:
-            service = "" if use.kind is None and _naming.starts_unknown(text) else SSM
+            service = "" if use.kind is None and naming.starts_unknown(text) else SSM
         derived = any(name in self._resources for name in referenced(rebuild(use.text)))
-        key = _Wanted(_naming.names_in(text, service, self._scope.home), use.kind, derived)
+        key = _Wanted(naming.names_in(text, service, self._scope.home), use.kind, derived)
         if key not in self._found:
             self._found[key] = self._find(key)
         return replace(self._found[key], upstream=self.upstream(use.definition))
@@ -140,7 +139,7 @@ class Writers:
         )
 
     def _candidates(self, name: Name) -> list[_Target]:
-        tail = _naming.ends(name.text)[1]
+        tail = naming.ends(name.text)[1]
         return [
             target
             for target in self._targets
@@ -155,18 +154,18 @@ class Writers:
         plain = section(resource, "Properties").get("Type") in ("String", "StringList")
         if wanted.kind is Kind.SSM_SECURE and plain and resource["Type"] == "AWS::SSM::Parameter":
             return False
-        if not target.writes and (_naming.is_vague(name.text) or _naming.is_vague(target.name.text)):
+        if not target.writes and (naming.is_vague(name.text) or naming.is_vague(target.name.text)):
             return name.text == target.name.text
-        return _naming.may_match(name.text, target.name.text)
+        return naming.may_match(name.text, target.name.text)
 
     @cached_property
     def _targets(self) -> list[_Target]:
         written = [(each, self._name_of(each), writes) for each, writes in self._writes.items()]
         mentioned = [(each, word, None) for each in self._free for word in set(self._mentions(each))]
         return [
-            _Target(resource, name, writes, _naming.ends(name.text)[1])
+            _Target(resource, name, writes, naming.ends(name.text)[1])
             for resource, text, writes in (*written, *mentioned)
-            for name in _naming.names_in(text, writes.service if writes else "", self._scope.home)
+            for name in naming.names_in(text, writes.service if writes else "", self._scope.home)
         ]
 
     def _mentions(self, resource: str) -> Iterator[str]:
@@ -179,10 +178,10 @@ class Writers:
             elif isinstance(node, dict) and call(node)[0] in ("", "Fn::If", "Fn::ToJsonString", "Fn::Base64"):
                 pending += node.values()
             else:
-                for word in _naming.words(self._spell_node(node)):
+                for word in naming.words(self._spell_node(node)):
                     yield word
-                    if word.startswith("/") and not _naming.is_vague(word):
-                        yield f"{word.rstrip('/')}/{_naming.ANYTHING}"
+                    if word.startswith("/") and not naming.is_vague(word):
+                        yield f"{word.rstrip('/')}/{naming.ANYTHING}"
 
     def _name_of(self, resource: str) -> str:
         """The name or ARN of what it writes."""
@@ -209,7 +208,7 @@ class Writers:
             return self._unknowns.of(piece) if outcome is None else self._spell(piece.yes if outcome else piece.no)
         match call(piece.node):
             case "Ref", "AWS::StackName":
-                return _naming.STACK_NAME
+                return naming.STACK_NAME
             case "Ref", str(resource) if resource in self._resources:
                 return self._attribute(resource, "Ref")
             case "Fn::GetAtt", str(path):
@@ -226,4 +225,4 @@ class Writers:
         name, home = self._name_of(resource), self._scope.home
         if writes.service == SSM:
             return name if attribute == "Ref" else home.arn(SSM, f"parameter/{name}")
-        return name if name.startswith("arn:") else home.arn(SECRETS_MANAGER, f"secret:{name}{_naming.RANDOM_SUFFIX}")
+        return name if name.startswith("arn:") else home.arn(SECRETS_MANAGER, f"secret:{name}{naming.RANDOM_SUFFIX}")

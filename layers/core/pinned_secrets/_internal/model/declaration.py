@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets._secure_string import rules
-from pinned_secrets._secure_string.values import Generate
-from pinned_secrets.names import digest
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.model import declaration_rules
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.model.secret_values import Generate
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Declaration:
         """Takes properties in which `rules.mistakes` finds none."""
         return cls(
             name=properties["Name"],
-            generate=rules.read_generate(properties["Generate"]) if "Generate" in properties else None,
+            generate=declaration_rules.read_generate(properties["Generate"]) if "Generate" in properties else None,
             encrypted="".join(properties.get("Encrypted", "").split()),
             key_id=properties.get("KeyId", "alias/aws/ssm"),
             description=properties.get("Description", ""),
@@ -36,7 +36,7 @@ class Declaration:
     @classmethod
     def if_valid(cls, properties: Mapping[str, Any], home: Location) -> "Declaration | None":
         """For the properties of an earlier event, which may be why it failed. WritableNames may have changed since."""
-        return None if any(rules.mistakes(properties, home, ["*"])) else cls.read(properties)
+        return None if any(declaration_rules.mistakes(properties, home, ["*"])) else cls.read(properties)
 
     @property
     def fingerprint(self) -> str:

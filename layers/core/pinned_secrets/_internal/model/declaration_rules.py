@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from pinned_secrets._secure_string import ciphertext
-from pinned_secrets._secure_string.values import MAX_BYTES, Generate
-from pinned_secrets.access.wildcard import matches, pattern
-from pinned_secrets.problems import Invalid, Path
-from pinned_secrets.reference import Location, Parameter
+from pinned_secrets._internal.model.problems import Invalid, Path
+from pinned_secrets._internal.model.references import Location, Parameter
+from pinned_secrets._internal.model.secret_values import MAX_BYTES, Generate
+from pinned_secrets._internal.model.wildcard import matches, pattern
+from pinned_secrets._internal.stored import ciphertext
 
 UNKNOWN: Any = object()
 """Stands for a value that only the deploy will tell. It is never a mistake."""

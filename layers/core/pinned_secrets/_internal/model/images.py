@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from pinned_secrets.reference import Location
-from pinned_secrets.revision import Revision
-from pinned_secrets.stored.records import IMAGES
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.stored.records import IMAGES
 
 _ECR = re.compile(
     r"(?P<name>(?P<account>\d{12})\.dkr[.-]ecr(?:-fips)?\.(?P<region>[a-z]+(?:-[a-z]+)+-\d+)\.(?P<suffix>[a-z0-9.-]+)"

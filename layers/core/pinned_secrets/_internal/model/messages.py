@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from pinned_secrets.reference import Location, Parameter, Source
-from pinned_secrets.stored.revocations import whole
+from pinned_secrets._internal.model.references import Location, Parameter, Source
+from pinned_secrets._internal.stored.revocations import whole
 
 
 def no_execution_role(*, has_task_role: bool, in_container: bool) -> str:

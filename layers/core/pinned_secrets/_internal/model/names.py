@@ -5,6 +5,8 @@ import json
 
 MACRO = "PinnedSecrets"
 RESOURCE_TYPE = "Custom::PinnedTaskDefinition"
+DECLARED_TYPE = "PinnedSecrets::SecureString"
+CUSTOM_TYPE = "Custom::PinnedSecureString"
 PROVIDER_STACK = "pinned-secrets"
 NAMESPACE_TAG = "pinned-secrets"
 SNAPSHOT_ROOT = "/ecs-pin/"

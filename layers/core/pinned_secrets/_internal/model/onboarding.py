@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.names import NAMESPACE_TAG, SNAPSHOT_ROOT, digest
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.model.names import NAMESPACE_TAG, SNAPSHOT_ROOT, digest
+from pinned_secrets._internal.model.references import Location
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from pinned_secrets.problems import Invalid
+from pinned_secrets._internal.model.problems import Invalid
 
 _PARAMETER = re.compile(
     r"(?:arn:(?P<partition>[\w-]+):ssm:(?P<region>[\w-]+):(?P<account>\w+):parameter(?=/))?"

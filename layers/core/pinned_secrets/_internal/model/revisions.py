@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.names import SNAPSHOT_ROOT
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
+from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind, Location, Parameter, Source, parse
 
 _ARN = re.compile(r"arn:[\w-]+:ecs:[\w-]+:\d+:task-definition/[\w-]+:\d+")
 CREDENTIALS = "RepositoryCredentials"

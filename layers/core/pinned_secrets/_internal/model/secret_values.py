@@ -4,7 +4,7 @@ import secrets
 import string
 from dataclasses import dataclass
 
-from pinned_secrets.problems import Invalid
+from pinned_secrets._internal.model.problems import Invalid
 
 MAX_BYTES = 4096
 """The most that KMS encrypts, and that a standard parameter holds."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pinned_secrets.problems import Invalid
+from pinned_secrets._internal.model.problems import Invalid
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ The deploy and the command line share these rules. Both call `read_spec` and `pr
 the values that it has read, and `forecast` gives it what metadata tells of them.
 """
 
-from pinned_secrets.preflight._findings import Findings, preflight
-from pinned_secrets.preflight._forecast import forecast
-from pinned_secrets.preflight._plan import Plan, decide
-from pinned_secrets.preflight._spec import TaskSpec, read_spec
+from pinned_secrets._internal.preflight.findings import Findings, preflight
+from pinned_secrets._internal.preflight.forecast import forecast
+from pinned_secrets._internal.preflight.plan import Plan, decide
+from pinned_secrets._internal.preflight.spec import TaskSpec, read_spec
 
 __all__ = ["Findings", "Plan", "TaskSpec", "decide", "forecast", "preflight", "read_spec"]

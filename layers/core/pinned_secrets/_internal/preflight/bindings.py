@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Kind, Location, Parameter, Source, parse
-from pinned_secrets.settings import Settings
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Kind, Location, Parameter, Source, parse
+from pinned_secrets._internal.model.settings import Settings
 
 _KEYS = {"Name", "ValueFrom", "Type", "LookedUp", "Parts", "Rotates", "WrittenAt"}
 _SHAPE = (
@@ -87,11 +87,11 @@ def read_entry(entry: dict[str, Any], where: str, home: Location, settings: Sett
         mode = Mode.PINNED if isinstance(source, Parameter) else Mode.PINNED_UNLESS_ROTATING
         return Binding(where, (read,), mode, native=True)
     if isinstance(source, Parameter):
-        read = Read(replace(source, spelling=_agents_spelling(_as_registered(entry))))
+        read = Read(replace(source, spelling=_agents_spelling(as_registered(entry))))
     return Binding(where, (read,), Mode.FLOATING, native=True, floats_because=reason)
 
 
-def _as_registered(entry: dict[str, Any]) -> str:
+def as_registered(entry: dict[str, Any]) -> str:
     """The `valueFrom` of an entry that floats: as it was written, without a version that the macro added."""
     return str(entry["ValueFrom"].rpartition(":")[0] if "LookedUp" in entry else entry["ValueFrom"])
 
@@ -141,7 +141,7 @@ def _read(entry: dict[str, Any], home: Location) -> Read:
             return Read(_source(text, home, kind), secure, int(time) if time.isdecimal() and len(time) < 20 else None)
         case {"Parameter": str(arn), "Modified": modified} if str(modified).isdecimal() and len(str(modified)) < 20:
             # A stack's parameters can change without the macro running again. The version is then another name's.
-            unversioned = _source(_as_registered(entry), home, kind)
+            unversioned = _source(as_registered(entry), home, kind)
             if unversioned.value_from() == arn:
                 return Read(_source(text, home, kind), secure, int(modified))
             return Read(unversioned, secure)

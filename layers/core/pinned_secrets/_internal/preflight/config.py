@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pinned_secrets.access.wildcard import matches, pattern
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.reference import Source
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.model.references import Source
+from pinned_secrets._internal.model.wildcard import matches, pattern
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pinned_secrets._text import is_text
-from pinned_secrets.problems import Problem
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.model.text import is_text
 
 _RENAMED = {"proxyconfigurationproperties": "properties"}
 _UNSPOKEN = {"ContainerDefinitions", "Environment", "Secrets", "Value", "ValueFrom"}

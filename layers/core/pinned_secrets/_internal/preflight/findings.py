@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from pinned_secrets import messages
-from pinned_secrets.access import Finding, Role, Verdict, judge_trust
-from pinned_secrets.aws.session import in_parallel, together
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight import _pulls, _roles, _sources
-from pinned_secrets.preflight._pulls import Pull
-from pinned_secrets.preflight._spec import TaskSpec
-from pinned_secrets.preflight.bindings import Binding
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.problems import Invalid, Path, Problem
+from pinned_secrets._internal.access import Finding, Role, Verdict, judge_trust
+from pinned_secrets._internal.aws.session import in_parallel, together
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.preflight import pull_rules, role_rules, source_rules
+from pinned_secrets._internal.preflight.bindings import Binding
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.pull_rules import Pull
+from pinned_secrets._internal.preflight.spec import TaskSpec
 
 EXECUTION_ROLE = "executionRoleArn"
 
@@ -45,11 +45,11 @@ def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None, *, 
     for key in (EXECUTION_ROLE, "taskRoleArn"):
         try:
             if spec.request.get(key):
-                roles[key] = _roles.usable_role(spec.request[key], spec.home, inspector, provider)
+                roles[key] = role_rules.usable_role(spec.request[key], spec.home, inspector, provider)
         except Invalid as error:
             problems.append(Problem(spec.name, str(error)))
 
-    pulls = _pulls.pulls(spec)
+    pulls = pull_rules.pulls(spec)
     arn = roles.get(EXECUTION_ROLE) if spec.bindings or pulls else None
     role, _ = together(
         lambda: inspector.role(arn, with_policies=spec.settings.analyze_policies) if arn else None,
@@ -91,22 +91,22 @@ def denials(findings: Iterable[Finding]) -> list[Finding]:
 def _judge(
     spec: TaskSpec, binding: Binding, role: Role | None, inspector: Inspector, provider: Config | None
 ) -> tuple[Binding, list[Finding]]:
-    binding = _sources.unless_rotating(binding, inspector)
+    binding = source_rules.unless_rotating(binding, inspector)
     findings: list[Finding] = []
     if role and spec.settings.analyze_policies:
-        binding, findings = _sources.access(binding, role, inspector)
-    if message := _sources.out_of_bounds(binding, provider):
+        binding, findings = source_rules.access(binding, role, inspector)
+    if message := source_rules.out_of_bounds(binding, provider):
         return binding, [_refusal(message)]
-    return binding, [_roles.with_unordered(finding, spec.unordered_policies) for finding in findings]
+    return binding, [role_rules.with_unordered(finding, spec.unordered_policies) for finding in findings]
 
 
 def _pullable(spec: TaskSpec, pull: Pull, role: Role | None, inspector: Inspector, frugal: bool) -> list[Finding]:
     if EXECUTION_ROLE not in spec.request and not spec.role_is_unknown:
-        return [_refusal(_pulls.NO_ROLE)]
+        return [_refusal(pull_rules.NO_ROLE)]
     if role is None or not spec.settings.analyze_policies:
         return []
-    finding = _pulls.pull_access(role, pull.image, inspector, frugal=frugal)
-    return [_roles.with_unordered(finding, spec.unordered_policies)]
+    finding = pull_rules.pull_access(role, pull.image, inspector, frugal=frugal)
+    return [role_rules.with_unordered(finding, spec.unordered_policies)]
 
 
 def _assumable(spec: TaskSpec, arn: str, role: Role | None, provider: Config | None) -> list[Finding]:
@@ -114,20 +114,20 @@ def _assumable(spec: TaskSpec, arn: str, role: Role | None, provider: Config | N
         return [_refusal(messages.missing_role(arn.rpartition("/")[2]))]
     if not spec.settings.analyze_policies:
         return []
-    by_provider = [_roles.provider_trust(role, provider.role, spec.home)] if provider else []
+    by_provider = [role_rules.provider_trust(role, provider.role, spec.home)] if provider else []
     return [judge_trust(role, spec.home), *by_provider]
 
 
 def _snapshots(spec: TaskSpec, role: Role, inspector: Inspector, provider: Config | None) -> tuple[str, list[Finding]]:
     try:
-        folder = spec.owner.folder(_roles.namespace(role, spec.home))
+        folder = spec.owner.folder(role_rules.namespace(role, spec.home))
     except Invalid as error:
         return "", [_refusal(str(error))]
     if not spec.settings.analyze_policies:
         return folder, []
     key = inspector.key(provider.key_arn, spec.home, role) if provider and provider.key_arn else None
-    finding = _roles.snapshot_access(role, folder, key, spec.home, inspector.now)
-    return folder, [_roles.with_unordered(finding, spec.unordered_policies)]
+    finding = role_rules.snapshot_access(role, folder, key, spec.home, inspector.now)
+    return folder, [role_rules.with_unordered(finding, spec.unordered_policies)]
 
 
 def _refusal(message: str) -> Finding:

@@ -4,22 +4,22 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from pinned_secrets._revocations import find_revocations
-from pinned_secrets.aws import _ecr
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight._findings import Findings
-from pinned_secrets.preflight._held import find_held
-from pinned_secrets.preflight._plan import Plan, decide, pinned_versions
-from pinned_secrets.preflight._pulls import found_digests, image_warnings, pin_images, pulls
-from pinned_secrets.preflight._spec import TaskSpec
-from pinned_secrets.problems import Path, Problem
-from pinned_secrets.reference import Parameter, Secret, Source
-from pinned_secrets.revision import Revision
-from pinned_secrets.value import Value
+from pinned_secrets._internal.aws import ecr
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.markers import find_revocations
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets._internal.model.references import Parameter, Secret, Source
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight.findings import Findings
+from pinned_secrets._internal.preflight.held import find_held
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.plan import Plan, decide, pinned_versions
+from pinned_secrets._internal.preflight.pull_rules import found_digests, image_warnings, pin_images, pulls
+from pinned_secrets._internal.preflight.spec import TaskSpec
 
-_VERSIONS_KEPT = 100
+VERSIONS_KEPT = 100
 _UNREAD = "x"
 """The shortest text that a value can have. It also stands for a version that isn't known."""
 
@@ -61,7 +61,7 @@ def forecast(
         if read.source in guesses and guesses[read.source].doubt
     }
     wanted = pulls(spec)
-    digests = _ecr.digests(aws, (pull.image for pull in wanted.values()))
+    digests = ecr.digests(aws, (pull.image for pull in wanted.values()))
     image_doubts = (
         Problem(pull.where, f"only the deploy can tell whether {pull.image} exists, since {error}")
         for pull in wanted.values()
@@ -95,7 +95,7 @@ def _parameter(parameter: Parameter, inspector: Inspector) -> _Guess | None:
         return _Guess(replace(unknown, version=str(found.version), modified=found.modified))
     if not parameter.version:
         return _Guess(unknown, f"Metadata shows no labels, so only the deploy can tell whether {parameter} exists.")
-    return _Guess(unknown) if found.version - _VERSIONS_KEPT < float(parameter.version) < found.version else None
+    return _Guess(unknown) if found.version - VERSIONS_KEPT < float(parameter.version) < found.version else None
 
 
 def _secret(secret: Secret, inspector: Inspector) -> _Guess | None:

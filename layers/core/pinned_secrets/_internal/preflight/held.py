@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from pinned_secrets.aws import ecs, ssm
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.preflight._sources import exact_version
-from pinned_secrets.preflight.bindings import Binding
-from pinned_secrets.reference import Parameter, Source
-from pinned_secrets.revision import Revision
-from pinned_secrets.stored import snapshots
-from pinned_secrets.stored._names import label_of
-from pinned_secrets.stored.records import read_record
-from pinned_secrets.stored.snapshots import Description, Origin, Owner, Recipe
-from pinned_secrets.value import Value
+from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.references import Parameter, Source
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight.bindings import Binding
+from pinned_secrets._internal.preflight.source_rules import exact_version
+from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.records import read_record
+from pinned_secrets._internal.stored.snapshot_names import label_of
+from pinned_secrets._internal.stored.snapshots import Description, Origin, Owner, Recipe
 
 _MOST_EARLIER_REVISIONS = 20
 

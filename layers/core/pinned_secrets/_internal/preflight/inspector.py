@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from pinned_secrets._images import Repository
-from pinned_secrets.access import Finding, Grant, Key, Policy, Role, Target, judge_read
-from pinned_secrets.aws import _ecr, iam, kms, secretsmanager, ssm
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws, in_parallel, together
-from pinned_secrets.documents import listed, policy_of
-from pinned_secrets.reference import Location, Parameter, Secret, Source
+from pinned_secrets._internal.access import Finding, Grant, Key, Policy, Role, Target, judge_read
+from pinned_secrets._internal.aws import ecr, iam, kms, secretsmanager, ssm
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.session import Aws, in_parallel, together
+from pinned_secrets._internal.model.documents import listed, policy_of
+from pinned_secrets._internal.model.images import Repository
+from pinned_secrets._internal.model.references import Location, Parameter, Secret, Source
 
 T = TypeVar("T")
 
@@ -88,13 +88,13 @@ class Inspector:
 
     def repository_policy(self, repository: Repository) -> Any:
         """`None` if it can't be read."""
-        return self._fetch(_ecr.policy, repository)
+        return self._fetch(ecr.policy, repository)
 
     def is_cache(self, repository: Repository) -> bool:
-        return bool(self._fetch(_ecr.is_cache, repository))
+        return bool(self._fetch(ecr.is_cache, repository))
 
     def expires_untagged(self, repository: Repository) -> bool:
-        return bool(self._fetch(_ecr.expires_untagged, repository))
+        return bool(self._fetch(ecr.expires_untagged, repository))
 
     def secret(self, secret: Secret) -> secretsmanager.Metadata | None:
         """`None` if it doesn't exist. Raises `AwsError` if it can't be read."""
@@ -165,7 +165,7 @@ class Inspector:
 
     def _secret_target(self, source: Secret, role: Role) -> Target | None:
         name = "the secret's resource policy"
-        call = _call_for(source)
+        call = call_for(source)
         try:
             found = self.secret(source)
         except AwsError:
@@ -218,7 +218,7 @@ class Inspector:
         return result.result()
 
 
-def _call_for(secret: Secret) -> Target:
+def call_for(secret: Secret) -> Target:
     """All that the agent's call tells, before any metadata."""
     return Target(
         arn=secret.arn,

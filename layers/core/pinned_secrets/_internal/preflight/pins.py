@@ -4,16 +4,16 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from pinned_secrets import messages
-from pinned_secrets._text import is_text
-from pinned_secrets.preflight._held import Held, latest_origin, recipe_of
-from pinned_secrets.preflight.bindings import Binding, Mode, Read
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Location, Parameter, Secret, Source
-from pinned_secrets.stored import snapshots
-from pinned_secrets.stored.revocations import is_revoked, marker_name
-from pinned_secrets.stored.snapshots import Origin
-from pinned_secrets.value import Value
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Location, Parameter, Secret, Source
+from pinned_secrets._internal.model.text import is_text
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read
+from pinned_secrets._internal.preflight.held import Held, latest_origin, recipe_of
+from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.revocations import is_revoked, marker_name
+from pinned_secrets._internal.stored.snapshots import Origin
 
 STANDARD_BYTES = 4096
 _ADVANCED_BYTES = 8192

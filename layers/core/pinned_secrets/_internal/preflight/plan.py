@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.preflight._findings import Findings
-from pinned_secrets.preflight._held import Held, latest_origin
-from pinned_secrets.preflight._pins import Chooser, Pin, Snapshot
-from pinned_secrets.preflight._pulls import ImagePins
-from pinned_secrets.preflight._spec import TaskSpec, oversize, with_secrets
-from pinned_secrets.preflight.bindings import Binding, Mode
-from pinned_secrets.problems import Invalid, Path, Problem
-from pinned_secrets.reference import Source
-from pinned_secrets.stored.snapshots import Origin
-from pinned_secrets.value import Value
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.references import Source
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight.bindings import Binding, Mode
+from pinned_secrets._internal.preflight.findings import Findings
+from pinned_secrets._internal.preflight.held import Held, latest_origin
+from pinned_secrets._internal.preflight.pins import Chooser, Pin, Snapshot
+from pinned_secrets._internal.preflight.pull_rules import ImagePins
+from pinned_secrets._internal.preflight.spec import TaskSpec, oversize, with_secrets
+from pinned_secrets._internal.stored.snapshots import Origin
 
 
 @dataclass(frozen=True)

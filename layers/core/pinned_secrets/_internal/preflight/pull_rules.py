@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pinned_secrets._images import Image, can_move, ecr_image, noted_tag, tag_note, tag_notes
-from pinned_secrets.access import Finding, Role, Verdict
-from pinned_secrets.access._pull import judge_pull
-from pinned_secrets.aws import _ecr
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight._spec import TaskSpec
-from pinned_secrets.preflight.convert import label
-from pinned_secrets.problems import Problem
-from pinned_secrets.revision import Revision
+from pinned_secrets._internal.access import Finding, Role, Verdict
+from pinned_secrets._internal.access.pull import judge_pull
+from pinned_secrets._internal.aws import ecr
+from pinned_secrets._internal.model.images import Image, can_move, ecr_image, noted_tag, tag_note, tag_notes
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.preflight.convert import label
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.spec import TaskSpec
 
 NO_ROLE = (
     "PinImages finds an image's digest as the execution role, and there is none. "
@@ -117,7 +117,7 @@ def image_warnings(spec: TaskSpec, registered: Mapping[str, Any], inspector: Ins
             yield Problem(where, message)
 
 
-def found_digests(found: _ecr.Digests, wanted: Mapping[int, Pull]) -> dict[int, str | None]:
+def found_digests(found: ecr.Digests, wanted: Mapping[int, Pull]) -> dict[int, str | None]:
     """Without those that couldn't be asked for."""
     answers = {number: found[pull.image] for number, pull in wanted.items()}
     return {number: digest for number, digest in answers.items() if digest is None or isinstance(digest, str)}

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from datetime import datetime
 
-from pinned_secrets import onboarding
-from pinned_secrets.access import Finding, Key, Policy, Role, Target, Verdict, judge_read, judge_trust
-from pinned_secrets.documents import policy_of
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.access import Finding, Key, Policy, Role, Target, Verdict, judge_read, judge_trust
+from pinned_secrets._internal.model import onboarding
+from pinned_secrets._internal.model.documents import policy_of
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.inspector import Inspector
 
 _OPEN_KEY = Policy("", policy_of({"Effect": "Allow", "Principal": "*", "Action": "kms:Decrypt", "Resource": "*"}))
 KEY_POLICY_FIX = "If it is the provider's ExistingKeyArn, give it the policy of SnapshotKey in the provider's template."

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from pinned_secrets.access import Finding, Role, Verdict
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight.bindings import Binding, Mode
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.reference import Location, Secret
+from pinned_secrets._internal.access import Finding, Role, Verdict
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.references import Location, Secret
+from pinned_secrets._internal.preflight.bindings import Binding, Mode
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.inspector import Inspector
 
 UNREADABLE_BY_ID = "the role may not read it by its version id, as ECS would for a pin"
 PIN_BY_ID = (

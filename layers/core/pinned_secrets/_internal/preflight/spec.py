@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pinned_secrets import messages
-from pinned_secrets.names import MACRO, digest
-from pinned_secrets.preflight.bindings import Binding, Mode, Read, _as_registered, read_entry
-from pinned_secrets.preflight.convert import UNKNOWN, convert, label
-from pinned_secrets.problems import Invalid, Path, Problem
-from pinned_secrets.reference import Kind, Location, parse
-from pinned_secrets.revision import CREDENTIALS, secret_lists
-from pinned_secrets.settings import Settings, mistakes
-from pinned_secrets.stored import records
-from pinned_secrets.stored.snapshots import Owner
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.names import MACRO, digest
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.references import Kind, Location, parse
+from pinned_secrets._internal.model.revisions import CREDENTIALS, secret_lists
+from pinned_secrets._internal.model.settings import Settings, mistakes
+from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read, as_registered, read_entry
+from pinned_secrets._internal.preflight.convert import UNKNOWN, convert, label
+from pinned_secrets._internal.stored import records
+from pinned_secrets._internal.stored.snapshots import Owner
 
 MAX_BYTES = 64 * 1024
-_MACRO_KEYS = ("LogicalId", "Policies", "After", "Deploy", "Writers", "Unordered", "Images")
+MACRO_KEYS = ("LogicalId", "Policies", "After", "Deploy", "Writers", "Unordered", "Images")
 """Under `PinnedSecrets`, beside the settings. Most only make CloudFormation wait, or send an Update."""
 _OPTIONAL_NAMES = ("Family", "ExecutionRoleArn", "TaskRoleArn")
 
@@ -173,7 +173,7 @@ def _holds_unknown(node: Any) -> bool:
 
 
 def _kept(entry: dict[str, Any]) -> str:
-    return _as_registered(entry) if isinstance(entry.get("ValueFrom"), str) else ""
+    return as_registered(entry) if isinstance(entry.get("ValueFrom"), str) else ""
 
 
 def _extras(properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -190,7 +190,7 @@ def _written_settings(properties: Mapping[str, Any]) -> dict[str, Any]:
     written = properties.get(MACRO, {})
     if not isinstance(written, dict):
         return {MACRO: written}
-    return {key: value for key, value in written.items() if key not in _MACRO_KEYS}
+    return {key: value for key, value in written.items() if key not in MACRO_KEYS}
 
 
 def _no_execution_role(properties: Mapping[str, Any]) -> str:

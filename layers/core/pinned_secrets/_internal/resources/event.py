@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.names import digest
-from pinned_secrets.preflight._spec import family_for, name_of
-from pinned_secrets.stored.snapshots import Owner
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.preflight.spec import family_for, name_of
+from pinned_secrets._internal.stored.snapshots import Owner
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ import os
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pinned_secrets._images import Image
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.log import logger, report_bug
-from pinned_secrets.macro import Provider, Request, expand
-from pinned_secrets.onboarding import ProviderRole
-from pinned_secrets.problems import Refusal
-from pinned_secrets.reference import Current, Location, Parameter
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.log import logger, report_bug
+from pinned_secrets._internal.macro import Provider, Request, expand
+from pinned_secrets._internal.model.images import Image
+from pinned_secrets._internal.model.onboarding import ProviderRole
+from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets._internal.model.references import Current, Location, Parameter
 
 if TYPE_CHECKING:
-    from pinned_secrets.aws.session import Aws
+    from pinned_secrets._internal.aws.session import Aws
 
 _LOOKUP_SECONDS = 8
 
@@ -26,17 +26,17 @@ def handle(
 
     # What calls AWS is imported on first use, so that a template with explicit versions doesn't wait for boto3.
     def connect() -> "Aws":
-        from pinned_secrets.aws.session import Aws, default_session
+        from pinned_secrets._internal.aws.session import Aws, default_session
 
         return Aws(session or default_session(), event["region"], clock or Clock()).within(_LOOKUP_SECONDS)
 
     def images(wanted: Collection[Image]) -> dict[Image, str]:
-        from pinned_secrets.aws import _ecr
+        from pinned_secrets._internal.aws import ecr
 
-        return _ecr.known_digests(connect(), wanted)
+        return ecr.known_digests(connect(), wanted)
 
     def lookup(parameters: Collection[Parameter]) -> dict[str, Current]:
-        from pinned_secrets.aws import ssm
+        from pinned_secrets._internal.aws import ssm
 
         try:
             return ssm.current_versions(connect(), parameters)

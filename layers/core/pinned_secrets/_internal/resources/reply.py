@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets.aws import callback
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws, default_session
-from pinned_secrets.log import logger, report_bug
-from pinned_secrets.problems import Problem, Refusal
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.aws import callback
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.log import logger, report_bug
+from pinned_secrets._internal.aws.session import Aws, default_session
+from pinned_secrets._internal.model.problems import Problem, Refusal
+from pinned_secrets._internal.model.references import Location
 
 MAX_REPLY_BYTES = 4096
 NOT_CREATED = "pinned-secrets:not-created"

@@ -6,9 +6,9 @@ The encryption context is what binds it to one parameter. The label only lets a 
 import base64
 import re
 
-from pinned_secrets.names import digest
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Parameter
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Parameter
 
 _FORMAT = re.compile(rb"(?P<blob>.+)PS1(?P<name>\w{6})(?P<account>\w{6})(?P<region>\w{6})", re.DOTALL)
 

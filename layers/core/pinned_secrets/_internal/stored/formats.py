@@ -1,6 +1,6 @@
 """The number of a stored format."""
 
-from pinned_secrets.problems import Invalid
+from pinned_secrets._internal.model.problems import Invalid
 
 
 class NewerFormat(Invalid):

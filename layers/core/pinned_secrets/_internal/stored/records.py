@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from pinned_secrets.names import PROVIDER_STACK, digest
-from pinned_secrets.problems import Problem
-from pinned_secrets.revision import Revision
-from pinned_secrets.stored._formats import check_format
-from pinned_secrets.stored.snapshots import Owner
+from pinned_secrets._internal.model.names import PROVIDER_STACK, digest
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.stored.formats import check_format
+from pinned_secrets._internal.stored.snapshots import Owner
 
 PREFIX = "pinned-secrets:"
 OWNER, STATE, PREVIOUS, FAMILIES, INHERITED = (

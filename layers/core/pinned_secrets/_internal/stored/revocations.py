@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pinned_secrets.names import REVOCATION_ROOT, digest
-from pinned_secrets.reference import Parameter, Source
-from pinned_secrets.stored.snapshots import Origin
+from pinned_secrets._internal.model.names import REVOCATION_ROOT, digest
+from pinned_secrets._internal.model.references import Parameter, Source
+from pinned_secrets._internal.stored.snapshots import Origin
 
 
 def whole(source: Source) -> Source:

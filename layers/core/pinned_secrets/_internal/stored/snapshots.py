@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pinned_secrets.names import SNAPSHOT_ROOT, digest, shorten
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Location, Source, parse
-from pinned_secrets.stored._formats import NewerFormat, check_format
-from pinned_secrets.stored._names import snapshot_owner
+from pinned_secrets._internal.model.names import SNAPSHOT_ROOT, digest, shorten
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Location, Source, parse
+from pinned_secrets._internal.stored.formats import NewerFormat, check_format
+from pinned_secrets._internal.stored.snapshot_names import snapshot_owner
 
 FORMAT = 1
 _LONGEST_DESCRIPTION = 1024

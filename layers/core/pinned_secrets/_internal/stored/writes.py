@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pinned_secrets._secure_string.declaration import Declaration
-from pinned_secrets.problems import Invalid
+from pinned_secrets._internal.model.declaration import Declaration
+from pinned_secrets._internal.model.problems import Invalid
 
 OWNER_TAG = "pinned-secrets:owner"
 _VERSIONS_TAG = "pinned-secrets:versions"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from pinned_secrets.problems import Invalid, Path
+from pinned_secrets._internal.model.problems import Invalid, Path
 
 NO_VALUE = {"Ref": "AWS::NoValue"}
 CONTAINERS = (dict, list)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pinned_secrets.macro.branches import section
-from pinned_secrets.macro.scope import Scope
+from pinned_secrets._internal.template.branches import section
+from pinned_secrets._internal.template.scope import Scope
 
 
 def exists(resource: Any, scope: Scope) -> bool | None:

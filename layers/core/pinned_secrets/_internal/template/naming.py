@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.model.references import Location
 
 SSM, SECRETS_MANAGER = "ssm", "secretsmanager"
 THROUGH_SSM = "/aws/reference/secretsmanager/"

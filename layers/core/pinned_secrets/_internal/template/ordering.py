@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pinned_secrets.macro.branches import NO_VALUE, fork, section
-from pinned_secrets.macro.rename import depends_on, mentions, referenced
-from pinned_secrets.macro.scope import Scope
-from pinned_secrets.names import digest
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.template.branches import NO_VALUE, fork, section
+from pinned_secrets._internal.template.rename import depends_on, mentions, referenced
+from pinned_secrets._internal.template.scope import Scope
 
 
 class Graph:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pinned_secrets.documents import listed
-from pinned_secrets.macro.branches import CONTAINERS, call
-from pinned_secrets.macro.scope import PLACEHOLDER, as_sub, sub_parts
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.template.branches import CONTAINERS, call
+from pinned_secrets._internal.template.scope import PLACEHOLDER, as_sub, sub_parts
 
 
 def depends_on(resource: Mapping[str, Any]) -> list[Any]:

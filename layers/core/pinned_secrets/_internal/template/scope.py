@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pinned_secrets._images import url_suffix
-from pinned_secrets.logic import all_of, any_of, negate
-from pinned_secrets.macro.branches import NO_VALUE, Guards, call, section
-from pinned_secrets.names import digest
-from pinned_secrets.reference import Location
+from pinned_secrets._internal.model.images import url_suffix
+from pinned_secrets._internal.model.logic import all_of, any_of, negate
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.template.branches import NO_VALUE, Guards, call, section
 
 PLACEHOLDER = re.compile(r"\$\{([^}]*)\}")
 _LONGEST_VALUE = 10_000

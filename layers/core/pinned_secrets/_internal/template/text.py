@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets.macro.branches import NO_VALUE, as_if, call, section
-from pinned_secrets.macro.scope import Scope, as_sub, literal, sub_parts
-from pinned_secrets.problems import Invalid
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, section
+from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
 
 MAX_STEPS = 50_000
 MAX_BRANCHES = 64

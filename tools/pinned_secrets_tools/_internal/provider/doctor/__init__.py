@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.stored._formats import NewerFormat
-from pinned_secrets_tools._provider import installed
-from pinned_secrets_tools._provider.doctor import keys, snapshots, stack, trust
-from pinned_secrets_tools._provider.doctor.diagnosis import Diagnosis, Status
-from pinned_secrets_tools._provider.doctor.examination import Examination
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.stored.formats import NewerFormat
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.provider import installed
+from pinned_secrets_tools._internal.provider.doctor import keys, snapshots, stack, trust
+from pinned_secrets_tools._internal.provider.doctor.diagnosis import Diagnosis, Status
+from pinned_secrets_tools._internal.provider.doctor.examination import Examination
 
 _CHECKS: dict[str, Callable[[Examination], Iterable[Diagnosis]]] = {
     "stack": stack.status,

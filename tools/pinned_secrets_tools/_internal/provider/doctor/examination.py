@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pinned_secrets.access import Role
-from pinned_secrets.aws import _deployed, _installation, iam
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.names import SNAPSHOT_ROOT
-from pinned_secrets.reference import Location
-from pinned_secrets_tools._provider.installed import Installed
-from pinned_secrets_tools._stack_template import processed_template
-from pinned_secrets_tools.operate.inventory import Inventory
+from pinned_secrets._internal.access import Role
+from pinned_secrets._internal.aws import deployed, iam, installation
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets_tools._internal.fleet.stack_template import processed_template
+from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.provider.installed import Installed
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ class Examination:
         return sorted((name, each.physical_id) for name, each in self._resources.items() if each.type == resource_type)
 
     @cached_property
-    def _resources(self) -> dict[str, _deployed.Resource]:
-        return _deployed.resources(self.aws, self.installed.name)
+    def _resources(self) -> dict[str, deployed.Resource]:
+        return deployed.resources(self.aws, self.installed.name)
 
     @cached_property
     def parameters(self) -> list[dict[str, Any]]:
-        return _installation.parameters(self.aws)
+        return installation.parameters(self.aws)
 
     @property
     def snapshots(self) -> list[dict[str, Any]]:

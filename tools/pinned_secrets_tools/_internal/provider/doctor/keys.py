@@ -5,15 +5,15 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from pinned_secrets.access import Key, Policy, Role, Target, Verdict, judge_read, request
-from pinned_secrets.access.advice import why_denied, why_unknown
-from pinned_secrets.access.decision import Decision, key_policy
-from pinned_secrets.documents import policy_of
-from pinned_secrets.names import NAMESPACE_TAG
-from pinned_secrets.onboarding import grant_statement, namespace_arn
-from pinned_secrets.reference import Location
-from pinned_secrets_tools._provider.doctor.diagnosis import Diagnosis, Status
-from pinned_secrets_tools._provider.doctor.examination import Examination
+from pinned_secrets._internal.access import Key, Policy, Role, Target, Verdict, judge_read, request
+from pinned_secrets._internal.access.advice import why_denied, why_unknown
+from pinned_secrets._internal.access.decision import Decision, key_policy
+from pinned_secrets._internal.model.documents import policy_of
+from pinned_secrets._internal.model.names import NAMESPACE_TAG
+from pinned_secrets._internal.model.onboarding import grant_statement, namespace_arn
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets_tools._internal.provider.doctor.diagnosis import Diagnosis, Status
+from pinned_secrets_tools._internal.provider.doctor.examination import Examination
 
 _NAMESPACE = "example"
 _EVERYTHING = {"Effect": "Allow", "Action": "*", "Resource": "*"}

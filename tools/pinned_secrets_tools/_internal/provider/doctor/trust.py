@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pinned_secrets.access import Role
-from pinned_secrets.aws import _installation
-from pinned_secrets.documents import listed
-from pinned_secrets.onboarding import ProviderRole, namespace_of
-from pinned_secrets_tools import onboard
-from pinned_secrets_tools._provider.doctor.diagnosis import Diagnosis, Status
-from pinned_secrets_tools._provider.doctor.examination import Examination
+from pinned_secrets._internal.access import Role
+from pinned_secrets._internal.aws import installation
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.onboarding import ProviderRole, namespace_of
+from pinned_secrets_tools._internal.provider import onboard
+from pinned_secrets_tools._internal.provider.doctor.diagnosis import Diagnosis, Status
+from pinned_secrets_tools._internal.provider.doctor.examination import Examination
 
 _ROLE_ID = "AROA[A-Z0-9]+"
 _REDEPLOY = "If the macro prepares it, deploy its stack again. Otherwise"
@@ -23,7 +23,7 @@ def stale_roles(examination: Examination) -> Iterator[Diagnosis]:
         yield Diagnosis(Status.BROKEN, "The provider's role doesn't exist.", f"Reinstall: {examination.reinstall}")
         return
     provider, stale = ProviderRole(found.arn, found.id), []
-    for arn, document in _installation.trust_policies(examination.aws).items():
+    for arn, document in installation.trust_policies(examination.aws).items():
         statements = listed(document.get("Statement", []))
         suspect = any(_names_a_deleted_role(each) or _has_an_old_id(each, provider) for each in statements)
         if suspect and (role := examination.role(arn)):

@@ -1,4 +1,1 @@
-"""Declared secrets: SecureString parameters that a template creates. Only `function` and `writing` call AWS."""
-
-DECLARED_TYPE = "PinnedSecrets::SecureString"
-CUSTOM_TYPE = "Custom::PinnedSecureString"
+"""Custom::PinnedSecureString: the parameters that a template declares. `function.handle` is the way in."""

@@ -4,19 +4,19 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from pinned_secrets._secure_string import CUSTOM_TYPE, rules
-from pinned_secrets._secure_string.declaration import Declaration
-from pinned_secrets._secure_string.record import Version
-from pinned_secrets._secure_string.writing import Writer
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import cloudformation
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.custom_resource import Answer, ResourceType, serve
-from pinned_secrets.names import digest
-from pinned_secrets.problems import Invalid, Problem, Refusal
-from pinned_secrets.reference import Parameter
-from pinned_secrets.resource.protocol import Event
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model import declaration_rules
+from pinned_secrets._internal.model.declaration import Declaration
+from pinned_secrets._internal.model.names import CUSTOM_TYPE, digest
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.problems import Invalid, Problem, Refusal
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.resources.event import Event
+from pinned_secrets._internal.resources.reply import Answer, ResourceType, serve
+from pinned_secrets._internal.resources.secure_string.writing import Writer
+from pinned_secrets._internal.stored.writes import Version
 
 UNKNOWN_VERSION = Version("unknown-after-rollback", "0")
 """The `Version` of a rollback that can't find the earlier one. It stops a later deploy, where a guess might not."""
@@ -63,7 +63,7 @@ def _work(raw: Mapping[str, Any], aws: Aws, answer: Answer) -> None:
 
 def _deploy(event: Event, writer: Writer, answer: Answer) -> None:
     home = event.owner.home
-    if mistakes := list(rules.mistakes(event.properties, home, os.environ["WRITABLE_NAMES"].split())):
+    if mistakes := list(declaration_rules.mistakes(event.properties, home, os.environ["WRITABLE_NAMES"].split())):
         raise Refusal(Problem(event.name, message) for _, message in mistakes)
     new = Declaration.read(event.properties)
     if new.name == event.physical_id:

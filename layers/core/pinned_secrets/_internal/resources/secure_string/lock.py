@@ -7,9 +7,9 @@ import contextlib
 import secrets
 from collections.abc import Iterator
 
-from pinned_secrets.aws import _ssm_writes as ssm
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws
+from pinned_secrets._internal.aws import ssm_writes as ssm
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.session import Aws
 
 _PREFIX = "pinned-secrets:lock:"
 _TURN_SECONDS = 60

@@ -5,20 +5,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets._secure_string import ciphertext, rules
-from pinned_secrets._secure_string.declaration import Declaration
-from pinned_secrets._secure_string.lock import locked
-from pinned_secrets._secure_string.record import OWNER_TAG, Record, Version
-from pinned_secrets._secure_string.values import storable
-from pinned_secrets.aws import _kms_crypto as kms
-from pinned_secrets.aws import _ssm_writes as ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.aws.ssm import delete
-from pinned_secrets.log import logger
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Parameter
-from pinned_secrets.stored.snapshots import Owner
+from pinned_secrets._internal.aws import kms_crypto as kms
+from pinned_secrets._internal.aws import ssm_writes as ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.log import logger
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.aws.ssm import delete
+from pinned_secrets._internal.model import declaration_rules
+from pinned_secrets._internal.model.declaration import Declaration
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Parameter
+from pinned_secrets._internal.model.secret_values import storable
+from pinned_secrets._internal.resources.secure_string.lock import locked
+from pinned_secrets._internal.stored import ciphertext
+from pinned_secrets._internal.stored.snapshots import Owner
+from pinned_secrets._internal.stored.writes import OWNER_TAG, Record, Version
 
 _LAG_SECONDS = 10
 """A read just after a create can miss."""
@@ -90,9 +91,12 @@ class Writer:
         return None
 
     def _user_tags(self, declaration: Declaration) -> dict[str, str]:
-        tags = {key: value for key, value in self.stack_tags.items() if not rules.is_reserved(key)} | declaration.tags
-        if len(tags) > rules.MAX_TAGS:
-            raise Invalid(f"with the stack's it has {len(tags)} tags, and takes {rules.MAX_TAGS}. Remove some.")
+        inherited = {key: value for key, value in self.stack_tags.items() if not declaration_rules.is_reserved(key)}
+        tags = inherited | declaration.tags
+        if len(tags) > declaration_rules.MAX_TAGS:
+            raise Invalid(
+                f"with the stack's it has {len(tags)} tags, and takes {declaration_rules.MAX_TAGS}. Remove some."
+            )
         return tags
 
     def _retag(self, name: str, found: Mapping[str, str], wanted: Mapping[str, str], old: Declaration | None) -> None:

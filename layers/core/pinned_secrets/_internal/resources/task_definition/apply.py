@@ -2,18 +2,18 @@
 
 from contextlib import suppress
 
-from pinned_secrets import messages
-from pinned_secrets._revocations import read_revocations
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import cloudformation, ecs, ssm
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.preflight import Plan
-from pinned_secrets.problems import Invalid, Problem, Refusal
-from pinned_secrets.resource import registration, snapshots
-from pinned_secrets.resource._session import RoleSession
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.revision import Revision, is_revision_arn
-from pinned_secrets.stored.revocations import is_revoked
+from pinned_secrets._internal.aws import cloudformation, ecs, ssm
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.markers import read_revocations
+from pinned_secrets._internal.model import messages
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.problems import Invalid, Problem, Refusal
+from pinned_secrets._internal.model.revisions import Revision, is_revision_arn
+from pinned_secrets._internal.preflight import Plan
+from pinned_secrets._internal.resources.task_definition import registration, snapshots
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.role_session import RoleSession
+from pinned_secrets._internal.stored.revocations import is_revoked
 
 _STATUS_SECONDS = 20
 

@@ -6,18 +6,18 @@ Each search has a budget. If one can't finish, what it was for is kept, and the 
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import cloudformation, ecs, ssm
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.resource._lineage import Lineage
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.resource.retention import CleanupPlan, DeleteFacts, decide
-from pinned_secrets.revision import family_of, is_revision_arn, number_of, short_name
-from pinned_secrets.stored._formats import NewerFormat
-from pinned_secrets.stored.records import RevisionRecord, read_record
-from pinned_secrets.stored.snapshots import read_description
-from pinned_secrets.usage import STARTERS, Usage, UserKind
+from pinned_secrets._internal.account.usage import STARTERS, Usage, UserKind
+from pinned_secrets._internal.aws import cloudformation, ecs, ssm
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.revisions import family_of, is_revision_arn, number_of, short_name
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.lineage import Lineage
+from pinned_secrets._internal.resources.task_definition.retention import CleanupPlan, DeleteFacts, decide
+from pinned_secrets._internal.stored.formats import NewerFormat
+from pinned_secrets._internal.stored.records import RevisionRecord, read_record
+from pinned_secrets._internal.stored.snapshots import read_description
 
 _SEARCH_SECONDS = 80
 _USER_CALLS = 130

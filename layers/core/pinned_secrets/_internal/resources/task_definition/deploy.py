@@ -1,22 +1,22 @@
 """Create, and Update outside a rollback: read, preflight, prove, decide, apply."""
 
-from pinned_secrets._revocations import read_revocations
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.session import together
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight import Findings, TaskSpec, decide, preflight, read_spec
-from pinned_secrets.preflight._findings import EXECUTION_ROLE
-from pinned_secrets.preflight._held import find_held
-from pinned_secrets.preflight._plan import pinned_versions
-from pinned_secrets.preflight._pulls import pin_images
-from pinned_secrets.problems import Refusal
-from pinned_secrets.resource._apply import apply
-from pinned_secrets.resource._proof import prove
-from pinned_secrets.resource._pull_proof import prove_pulls
-from pinned_secrets.resource._running_images import keep_running_images
-from pinned_secrets.resource._session import PROPAGATION_SECONDS, RoleSession
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.revision import Revision, is_revision_arn
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.markers import read_revocations
+from pinned_secrets._internal.aws.session import together
+from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets._internal.model.revisions import Revision, is_revision_arn
+from pinned_secrets._internal.preflight import Findings, TaskSpec, decide, preflight, read_spec
+from pinned_secrets._internal.preflight.findings import EXECUTION_ROLE
+from pinned_secrets._internal.preflight.held import find_held
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.plan import pinned_versions
+from pinned_secrets._internal.preflight.pull_rules import pin_images
+from pinned_secrets._internal.resources.task_definition.apply import apply
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.proof import prove
+from pinned_secrets._internal.resources.task_definition.pull_proof import prove_pulls
+from pinned_secrets._internal.resources.task_definition.role_session import PROPAGATION_SECONDS, RoleSession
+from pinned_secrets._internal.resources.task_definition.running_images import keep_running_images
 
 _DESCRIBE_SECONDS = 8
 """After this, the analysis goes on without parameters' metadata."""

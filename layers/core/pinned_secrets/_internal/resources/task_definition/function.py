@@ -4,21 +4,21 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws import cloudformation
-from pinned_secrets.aws.clock import Clock
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.custom_resource import Answer, ResourceType, serve
-from pinned_secrets.names import RESOURCE_TYPE
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.problems import Problem, Refusal
-from pinned_secrets.resource import cleanup, rollback
-from pinned_secrets.resource.deploy import deploy
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.resource.protocol import Event
-from pinned_secrets.revision import is_revision_arn
-from pinned_secrets.stored._formats import NewerFormat
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets._internal.aws.clock import Clock
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.problems import Problem, Refusal
+from pinned_secrets._internal.model.revisions import is_revision_arn
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.resources.event import Event
+from pinned_secrets._internal.resources.reply import Answer, ResourceType, serve
+from pinned_secrets._internal.resources.task_definition import cleanup, rollback
+from pinned_secrets._internal.resources.task_definition.deploy import deploy
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.stored.formats import NewerFormat
 
 _STATUS_SECONDS = 240
 

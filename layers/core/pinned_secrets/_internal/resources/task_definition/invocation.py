@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.log import logger
-from pinned_secrets.preflight.config import Config
-from pinned_secrets.resource.protocol import Event
+from pinned_secrets._internal.aws.log import logger
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.resources.event import Event
 
 
 @dataclass(frozen=True)

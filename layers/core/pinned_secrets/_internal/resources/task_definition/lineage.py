@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.revision import Revision, family_of, short_name
-from pinned_secrets.stored.records import RevisionRecord, read_record
-from pinned_secrets.stored.snapshots import Owner
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.revisions import Revision, family_of, short_name
+from pinned_secrets._internal.stored.records import RevisionRecord, read_record
+from pinned_secrets._internal.stored.snapshots import Owner
 
 _NEWEST = 10
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.preflight import TaskSpec, _roles, _sources
-from pinned_secrets.preflight._held import latest_origin
-from pinned_secrets.preflight.bindings import Binding, Mode
-from pinned_secrets.problems import Invalid, Path, Problem
-from pinned_secrets.reference import Parameter, Source
-from pinned_secrets.resource._session import Reading, RoleSession
-from pinned_secrets.value import Value
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.references import Parameter, Source
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight import TaskSpec, role_rules, source_rules
+from pinned_secrets._internal.preflight.bindings import Binding, Mode
+from pinned_secrets._internal.preflight.held import latest_origin
+from pinned_secrets._internal.resources.task_definition.role_session import Reading, RoleSession
 
 _NEW_VALUE_SECONDS = 5
 """A read just after a write can miss."""
@@ -46,10 +46,10 @@ def prove(spec: TaskSpec, bindings: Mapping[Path, Binding], session: RoleSession
         ]
         if path in pins and not isinstance(by_id[pins[path]], Value):
             if binding.mode is Mode.PINNED_UNLESS_ROTATING:
-                binding = binding.floating(_sources.UNREADABLE_BY_ID)
+                binding = binding.floating(source_rules.UNREADABLE_BY_ID)
             else:
                 refusals.append(_unreadable_pin(session, pins[path], by_id[pins[path]]))
-        advice = f"\n{_roles.split_advice(spec.unordered_policies)}" if spec.unordered_policies else ""
+        advice = f"\n{role_rules.split_advice(spec.unordered_policies)}" if spec.unordered_policies else ""
         problems += [Problem(binding.where, message + advice) for message in refusals]
         if not refusals:
             passed[path] = binding
@@ -91,5 +91,5 @@ def _native_pin(binding: Binding, values: Mapping[Source, Value]) -> Source | No
 
 def _unreadable_pin(session: RoleSession, pin: Source, reading: Reading) -> str:
     if isinstance(reading, AwsError):
-        return f"{session.explain(pin, reading)}\n{_sources.PIN_BY_ID}"
+        return f"{session.explain(pin, reading)}\n{source_rules.PIN_BY_ID}"
     return f"{pin} can't be found by its version id. Deploy again."

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from pinned_secrets._images import Image, Repository
-from pinned_secrets.access import Verdict
-from pinned_secrets.aws import _ecr
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight import Findings
-from pinned_secrets.preflight._pulls import Pull, found_digests, pull_access
-from pinned_secrets.problems import Invalid, Problem
-from pinned_secrets.resource._session import RoleSession
+from pinned_secrets._internal.access import Verdict
+from pinned_secrets._internal.aws import ecr
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.images import Image, Repository
+from pinned_secrets._internal.model.problems import Invalid, Problem
+from pinned_secrets._internal.preflight import Findings
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.pull_rules import Pull, found_digests, pull_access
+from pinned_secrets._internal.resources.task_definition.role_session import RoleSession
 
 _MOST_CALLS = 12
 
@@ -32,7 +32,7 @@ def prove_pulls(findings: Findings, session: RoleSession, inspector: Inspector, 
         return PullProof()
     verdicts = {wanted[number].image.repository: findings.pull_verdicts[number] for number in wanted}
     allowed = {each for each, found in verdicts.items() if found and all(one.verdict is Verdict.ALLOW for one in found)}
-    found: _ecr.Digests = {}
+    found: ecr.Digests = {}
 
     def attempt(aws: Aws) -> bool:
         found.update(_pull(aws, [pull.image for pull in wanted.values()], allowed))
@@ -50,16 +50,16 @@ def prove_pulls(findings: Findings, session: RoleSession, inspector: Inspector, 
     return PullProof(found_digests(found, wanted), tuple(problems))
 
 
-def _pull(aws: Aws, images: list[Image], allowed: set[Repository]) -> _ecr.Digests:
+def _pull(aws: Aws, images: list[Image], allowed: set[Repository]) -> ecr.Digests:
     """Past the limit on calls, a layer is asked for only where the policies leave any doubt."""
     regions = {image.repository.home.region for image in images}
-    refused_in = {region: _refusal(_ecr.sign_in, aws, region) for region in regions}
-    found = _ecr.digests(aws, images)
+    refused_in = {region: _refusal(ecr.sign_in, aws, region) for region in regions}
+    found = ecr.digests(aws, images)
     pulled = {image.repository: digest for image, digest in found.items() if isinstance(digest, str)}
     spare = max(0, _MOST_CALLS - len(regions) - len({image.repository for image in images}))
     asked = [each for each in pulled if each not in allowed]
     asked += [each for each in pulled if each in allowed][: max(0, spare - len(asked))]
-    refused_by = {each: _refusal(_ecr.ask_for_layer, aws, each, pulled[each]) for each in asked}
+    refused_by = {each: _refusal(ecr.ask_for_layer, aws, each, pulled[each]) for each in asked}
     return {
         image: refused_in[image.repository.home.region] or refused_by.get(image.repository) or digest
         for image, digest in found.items()

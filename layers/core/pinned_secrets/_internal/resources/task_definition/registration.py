@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pinned_secrets.aws import ecs
-from pinned_secrets.aws.errors import AwsError, OutOfTime
-from pinned_secrets.aws.session import FAULT_ATTEMPTS
-from pinned_secrets.names import digest
-from pinned_secrets.preflight._spec import settings_of, tags_of
-from pinned_secrets.problems import Problem, Refusal
-from pinned_secrets.resource._session import PROPAGATION_SECONDS
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.revision import Revision, family_of, is_revision_arn, number_of, short_name
-from pinned_secrets.stored.records import (
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.session import FAULT_ATTEMPTS
+from pinned_secrets._internal.model.names import digest
+from pinned_secrets._internal.model.problems import Problem, Refusal
+from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn, number_of, short_name
+from pinned_secrets._internal.preflight.spec import settings_of, tags_of
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.role_session import PROPAGATION_SECONDS
+from pinned_secrets._internal.stored.records import (
     IMAGES,
     INHERITED,
     MAX_USER_TAGS,

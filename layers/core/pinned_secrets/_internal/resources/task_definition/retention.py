@@ -8,9 +8,9 @@ the one it replaced tell them apart.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pinned_secrets._stack_status import Phase
-from pinned_secrets.revision import is_revision_arn, short_name
-from pinned_secrets.stored.records import RevisionRecord
+from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.revisions import is_revision_arn, short_name
+from pinned_secrets._internal.stored.records import RevisionRecord
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from pinned_secrets import messages, onboarding
-from pinned_secrets.access import Role, Verdict
-from pinned_secrets.aws import secretsmanager, ssm, sts
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.aws.session import Aws, in_parallel
-from pinned_secrets.inspector import Inspector
-from pinned_secrets.preflight._roles import snapshot_access
-from pinned_secrets.problems import Invalid
-from pinned_secrets.reference import Parameter, Secret, Source
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.value import Value
+from pinned_secrets._internal.access import Role, Verdict
+from pinned_secrets._internal.aws import secretsmanager, ssm, sts
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.session import Aws, in_parallel
+from pinned_secrets._internal.model import messages, onboarding
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Parameter, Secret, Source
+from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.preflight.role_rules import snapshot_access
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
 
 PROPAGATION_SECONDS = 45
 

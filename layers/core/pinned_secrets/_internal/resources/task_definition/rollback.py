@@ -1,12 +1,12 @@
 """Update in a rollback. It checks nothing, reads no secret and registers nothing, so nothing can stop it."""
 
-from pinned_secrets.aws import cloudformation, ecs
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.resource import registration
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.resource.protocol import Event
-from pinned_secrets.revision import is_revision_arn
-from pinned_secrets.stored.records import read_record
+from pinned_secrets._internal.aws import cloudformation, ecs
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.revisions import is_revision_arn
+from pinned_secrets._internal.resources.event import Event
+from pinned_secrets._internal.resources.task_definition import registration
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.stored.records import read_record
 
 
 def made_for(event: Event, aws: Aws) -> str | None:

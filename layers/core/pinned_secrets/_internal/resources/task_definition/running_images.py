@@ -1,11 +1,11 @@
 """`ImagesFrom`: finding what a service of the stack runs. It is looked up, so the template gains no dependency."""
 
-from pinned_secrets.aws import cloudformation, ecs
-from pinned_secrets.aws.session import Aws
-from pinned_secrets.preflight import TaskSpec
-from pinned_secrets.preflight._pulls import with_running_images, written_images
-from pinned_secrets.resource.invocation import Invocation
-from pinned_secrets.revision import Revision
+from pinned_secrets._internal.aws import cloudformation, ecs
+from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.preflight import TaskSpec
+from pinned_secrets._internal.preflight.pull_rules import with_running_images, written_images
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
 
 
 def keep_running_images(job: Invocation, spec: TaskSpec) -> TaskSpec:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from pinned_secrets.aws import ssm
-from pinned_secrets.aws.errors import AwsError
-from pinned_secrets.preflight._pins import STANDARD_BYTES, Snapshot
-from pinned_secrets.preflight._roles import KEY_POLICY_FIX
-from pinned_secrets.problems import Invalid
-from pinned_secrets.resource._session import Reading, RoleSession
-from pinned_secrets.resource.invocation import Invocation
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.preflight.pins import STANDARD_BYTES, Snapshot
+from pinned_secrets._internal.preflight.role_rules import KEY_POLICY_FIX
+from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.role_session import Reading, RoleSession
 
 _ADVICE = {
     "ParameterLimitExceeded": (

@@ -1,4 +1,4 @@
-"""Release 0.1.0, from git."""
+"""Earlier releases, from git."""
 
 import os
 import subprocess
@@ -7,14 +7,14 @@ import pytest
 
 from tests.support import ROOT
 
-_COMMIT = "2def002"
+COMMITS = {"0.1.0": "2def002", "0.2.0": "c035816"}
 
 
-def extract_first_release(folder):
+def extract_release(version, folder):
     """In CI its absence is a failure."""
-    archive = subprocess.run(f"git archive {_COMMIT}", shell=True, cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", COMMITS[version]], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        reason = f"release 0.1.0 is commit {_COMMIT}, and this is no git checkout that has it"
+        reason = f"release {version} is commit {COMMITS[version]}, and this is no git checkout that has it"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     subprocess.run(["tar", "-xf", "-"], input=archive.stdout, cwd=folder, check=True)
     return folder

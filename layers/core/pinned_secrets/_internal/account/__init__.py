@@ -1,0 +1,1 @@
+"""What is deployed, and who uses what. Every command asks this package."""

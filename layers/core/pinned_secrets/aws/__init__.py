@@ -1,0 +1,1 @@
+"""Making single calls, with retries."""

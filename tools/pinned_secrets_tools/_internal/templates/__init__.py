@@ -1,0 +1,1 @@
+"""Reading templates and parameter files, and running the macro outside CloudFormation."""
