@@ -3,13 +3,14 @@
 import copy
 import json
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from benchmarks.figures import Figure, medians, ratio, timed
 from tests.support.account import ECS_TRUST, READ_ALL, policy
 from tests.support.macro import run
+from tests.support.provider import SERVICE_TOKEN
 
 Json = dict[str, Any]
 
@@ -61,6 +62,37 @@ def crowd(count: int) -> Json:
     return json.loads(json.dumps({"Resources": found}))
 
 
+def with_writers(count: int, shape: str) -> Json:
+    """That many definitions with `PinAll` and five secrets each, and that many resources that may write those."""
+    found: Json = {"Role": {"Type": "AWS::IAM::Role", "Properties": {"AssumeRolePolicyDocument": policy(ECS_TRUST)}}}
+    for number in range(count):
+        sources, found[f"Writer{number}"] = WRITERS[shape](number)
+        secrets = [{"Name": f"SECRET_{each}", "ValueFrom": sources(each)} for each in range(5)]
+        task = {
+            "ExecutionRoleArn": {"Fn::GetAtt": ["Role", "Arn"]},
+            "ContainerDefinitions": [{"Name": "web", "Image": "web:1.0.0", "Secrets": secrets}],
+        }
+        found[f"Task{number}"] = {"Type": "AWS::ECS::TaskDefinition", "Properties": task}
+    return {"Transform": "PinnedSecrets", "Metadata": {"PinnedSecrets": {"PinAll": True}}, "Resources": found}
+
+
+def _under(path: str, number: int) -> tuple[Callable[[int], Any], Json]:
+    seed = {"Type": "Custom::Seed", "Properties": {"ServiceToken": SERVICE_TOKEN, "Path": path}}
+    return lambda each: f"/prod/service-{number}/secret-{each}", seed
+
+
+def _imported(number: int) -> tuple[Callable[[int], Any], Json]:
+    parameter = {"Type": "AWS::SSM::Parameter", "Properties": {"Name": f"/prod/p{number}", "Type": "String"}}
+    return lambda each: {"Fn::ImportValue": f"secret-{number}-{each}"}, parameter
+
+
+WRITERS = {
+    "custom resources that name one path": partial(_under, "/prod"),
+    "custom resources that each name a path": lambda number: _under(f"/prod/service-{number}", number),
+    "parameters, with imported names": _imported,
+}
+
+
 def _alarm(service: str) -> Json:
     dimensions = [{"Name": "ServiceName", "Value": {"Fn::GetAtt": [service, "Name"]}}]
     metric = {"Namespace": "AWS/ECS", "MetricName": "CPUUtilization", "Dimensions": dimensions}
@@ -96,3 +128,6 @@ def macro() -> Iterator[Figure]:
     yield ratio(f"{what}: time", *medians(15, *(partial(timed, partial(run, each)) for each in crowds)), 12)
     sizes = [len(json.dumps(run(each), separators=(",", ":"))) / 1e3 for each in crowds]
     yield Figure(f"{what}: output", sizes[0] / sizes[1], 12, detail=f"{sizes[0]:.0f} KB against {sizes[1]:.0f} KB")
+    for shape in WRITERS:
+        works = (partial(timed, partial(run, with_writers(count, shape))) for count in (240, 24))
+        yield ratio(f"Macro on 240 definitions beside 240 {shape}, against 24 of each", *medians(9, *works), 12)

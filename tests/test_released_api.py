@@ -77,7 +77,6 @@ def test_a_function_keeps_its_place_when_a_module_of_its_name_is_imported():
 
 def test_the_released_steps_of_a_deploy_still_fit_together(account, stack):
     from pinned_secrets.reference import Home
-
     from pinned_secrets.resource import checks, definition, job, pins, proof, protocol, registration, snapshots
 
     raw = {"RequestType": "Create", "StackId": stack.id, "LogicalResourceId": "Task", "ResourceProperties": task()}

@@ -13,6 +13,7 @@ from pinned_secrets._internal.model.references import Kind
 from pinned_secrets._internal.template import naming
 from pinned_secrets._internal.template.branches import call, section
 from pinned_secrets._internal.template.existence import exists
+from pinned_secrets._internal.template.name_index import NameIndex
 from pinned_secrets._internal.template.naming import SECRETS_MANAGER, SSM, Name
 from pinned_secrets._internal.template.ordering import Graph
 from pinned_secrets._internal.template.rename import referenced
@@ -48,6 +49,8 @@ _RUNS_ANYTHING = (
     "AWS::CloudFormation::Stack",
     "AWS::Serverless::App",
 )
+_LONGEST_NAME = 2048
+"""AWS refuses a longer one. Names that repeat one another would otherwise grow without bound."""
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:[^{}]*\}\}")
 
 
@@ -68,13 +71,16 @@ class Written:
         return bool(self.certain or self.possible or self.upstream)
 
 
-class _Target(NamedTuple):
-    """A name that a resource writes or, without `writes`, only mentions."""
+class _Access(NamedTuple):
+    """How a resource uses a name."""
 
-    resource: str
-    name: Name
     writes: _Writes | None
-    tail: str
+    """`None` if it only mentions it."""
+    plain: bool = False
+    """Whether it writes a parameter that is certainly no SecureString."""
+
+
+_Target = tuple[Name, _Access]
 
 
 class _Wanted(NamedTuple):
@@ -96,16 +102,18 @@ class Writers:
         self._scope, self._graph, self._unknowns = scope, Graph(self._resources), naming.Unknowns()
         types = {name: str(resource.get("Type")) for name, resource in self._resources.items()}
         self._writes = {name: _TYPES[kind] for name, kind in types.items() if kind in _TYPES}
-        self._free = {name for name, kind in types.items() if kind.startswith(_RUNS_ANYTHING) and kind != RESOURCE_TYPE}
-        self._free -= self._writes.keys()
+        others = {name: kind for name, kind in types.items() if kind not in _TYPES and kind != RESOURCE_TYPE}
+        self._runs_user_code = {name for name, kind in others.items() if kind.startswith(_RUNS_ANYTHING)}
         self._spelt: dict[str, str] = {}
         self._found: dict[_Wanted, Written] = {}
+        self._written: dict[tuple[frozenset[_Target], frozenset[_Target]], Written] = {}
         self._upstream: dict[str, tuple[str, ...]] = {}
 
     def of(self, use: Use) -> Written:
-        if not (self._writes or self._free):
+        if not (self._writes or self._runs_user_code):
             return Written()
-        text = self._spell(use.text)
+        # Unknown parts that no writer shares all match alike, so one search serves every name of that form.
+        text = self._unknowns.merged(self._spell(use.text), but=self._shared_unknowns)
         if use.kind is Kind.SECRETS_MANAGER:
             service = SECRETS_MANAGER
         else:
@@ -119,54 +127,55 @@ class Writers:
     def upstream(self, definition: str) -> tuple[str, ...]:
         """The custom resources and nested stacks that it depends on."""
         if definition not in self._upstream:
-            self._upstream[definition] = tuple(sorted(self._free and self._free & self._graph.upstream(definition)))
+            earlier = self._graph.upstream(definition) if self._runs_user_code else set()
+            self._upstream[definition] = tuple(sorted(self._runs_user_code & earlier))
         return self._upstream[definition]
 
     def _find(self, wanted: _Wanted) -> Written:
-        same: dict[str, _Writes] = {}
-        similar: set[str] = set()
+        same, similar = set[_Target](), set[_Target]()
         for name in wanted.names:
-            for target in self._candidates(name):
-                if target.writes and target.name.text == name.text and target.name.sure and name.sure:
-                    same[target.resource] = target.writes
-                elif self._might_write(target, name, wanted):
-                    similar.add(target.resource)
-        certain = sorted(each for each in same if exists(self._resources[each], self._scope) is not False)
-        return Written(
-            certain=tuple(certain),
-            possible=tuple(sorted(similar.union(same).difference(certain))),
-            rotators=tuple(each for each in sorted(same) if same[each].rotates),
-        )
+            for other in self._index.near(name.text):
+                if name.service and other.service and name.service != other.service:
+                    continue
+                for access in self._targets[other]:
+                    if access.writes and other.text == name.text and other.sure and name.sure:
+                        same.add((other, access))
+                    elif _might_write(other, access, name, wanted):
+                        similar.add((other, access))
+        key = frozenset(same), frozenset(similar)
+        if key not in self._written:
+            certain = [each for each in self._using(same) if exists(self._resources[each], self._scope) is not False]
+            self._written[key] = Written(
+                certain=tuple(certain),
+                possible=tuple(each for each in self._using(same | similar) if each not in certain),
+                rotators=tuple(each for each in self._using(same) if self._writes[each].rotates),
+            )
+        return self._written[key]
 
-    def _candidates(self, name: Name) -> list[_Target]:
-        tail = naming.ends(name.text)[1]
-        return [
-            target
-            for target in self._targets
-            if (tail.endswith(target.tail) or target.tail.endswith(tail))
-            and (name.service == target.name.service or not (name.service and target.name.service))
-        ]
-
-    def _might_write(self, target: _Target, name: Name, wanted: _Wanted) -> bool:
-        if target.name.text.startswith("<") and not wanted.derived:
-            return False
-        resource = self._resources[target.resource]
-        plain = section(resource, "Properties").get("Type") in ("String", "StringList")
-        if wanted.kind is Kind.SSM_SECURE and plain and resource["Type"] == "AWS::SSM::Parameter":
-            return False
-        if not target.writes and (naming.is_vague(name.text) or naming.is_vague(target.name.text)):
-            return name.text == target.name.text
-        return naming.may_match(name.text, target.name.text)
+    def _using(self, targets: set[_Target]) -> list[str]:
+        return sorted({resource for name, access in targets for resource in self._targets[name][access]})
 
     @cached_property
-    def _targets(self) -> list[_Target]:
-        written = [(each, self._name_of(each), writes) for each, writes in self._writes.items()]
-        mentioned = [(each, word, None) for each in self._free for word in set(self._mentions(each))]
-        return [
-            _Target(resource, name, writes, naming.ends(name.text)[1])
-            for resource, text, writes in (*written, *mentioned)
-            for name in naming.names_in(text, writes.service if writes else "", self._scope.home)
+    def _targets(self) -> dict[Name, dict[_Access, list[str]]]:
+        """The resources that write or mention each name."""
+        written = [
+            (each, self._name_of(each), _Access(writes, _is_plain(self._resources[each])))
+            for each, writes in self._writes.items()
         ]
+        mentioned = [(each, word, _Access(None)) for each in self._runs_user_code for word in set(self._mentions(each))]
+        targets: dict[Name, dict[_Access, list[str]]] = {}
+        for resource, text, access in (*written, *mentioned):
+            for name in naming.names_in(text, access.writes.service if access.writes else "", self._scope.home):
+                targets.setdefault(name, {}).setdefault(access, []).append(resource)
+        return targets
+
+    @cached_property
+    def _index(self) -> NameIndex:
+        return NameIndex(self._targets)
+
+    @cached_property
+    def _shared_unknowns(self) -> set[str]:
+        return set("".join(name.text for name in self._targets))
 
     def _mentions(self, resource: str) -> Iterator[str]:
         """Each word in its properties and, for a path, whatever is beneath it."""
@@ -188,7 +197,8 @@ class Writers:
         if resource not in self._spelt:
             self._spelt[resource] = made_up = f"<{resource}>"  # Also ends a chain of references that is a circle.
             written = section(self._resources[resource], "Properties").get(self._writes[resource].named_by, "")
-            self._spelt[resource] = self._spell_node(written) or made_up
+            name = self._spell_node(written) or made_up
+            self._spelt[resource] = name if len(name) <= _LONGEST_NAME else made_up
         return self._spelt[resource]
 
     def _spell_node(self, node: Any) -> str:
@@ -226,3 +236,18 @@ class Writers:
         if writes.service == SSM:
             return name if attribute == "Ref" else home.arn(SSM, f"parameter/{name}")
         return name if name.startswith("arn:") else home.arn(SECRETS_MANAGER, f"secret:{name}{naming.RANDOM_SUFFIX}")
+
+
+def _might_write(target: Name, access: _Access, name: Name, wanted: _Wanted) -> bool:
+    if target.text.startswith("<") and not wanted.derived:
+        return False
+    if wanted.kind is Kind.SSM_SECURE and access.plain:
+        return False
+    if not access.writes and (naming.is_vague(name.text) or naming.is_vague(target.text)):
+        return name.text == target.text
+    return naming.may_match(name.text, target.text)
+
+
+def _is_plain(resource: dict[str, Any]) -> bool:
+    kind = section(resource, "Properties").get("Type")
+    return resource["Type"] == "AWS::SSM::Parameter" and kind in ("String", "StringList")

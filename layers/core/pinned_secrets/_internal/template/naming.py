@@ -1,6 +1,7 @@
 """Comparing the names of parameters and secrets before the deploy, when parts of them aren't known yet."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pinned_secrets._internal.model.references import Location
@@ -27,6 +28,11 @@ class Unknowns:
 
     def of(self, part: object) -> str:
         return self._characters.setdefault(repr(part), chr(_FIRST_FREE + len(self._characters) % _FREE))
+
+    def merged(self, text: str, *, but: Collection[str]) -> str:
+        """The text with one character for all its unknown parts, but for those and for the stack's name."""
+        other = self.of("another")
+        return _UNKNOWN.sub(lambda part: part[0] if part[0] in but or part[0] == STACK_NAME else other, text)
 
 
 class Name(NamedTuple):

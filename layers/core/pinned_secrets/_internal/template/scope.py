@@ -12,6 +12,8 @@ from pinned_secrets._internal.template.branches import NO_VALUE, Guards, call, s
 
 PLACEHOLDER = re.compile(r"\$\{([^}]*)\}")
 _LONGEST_VALUE = 10_000
+_NOT_KNOWN_YET = re.compile(r"\{\{(IntrinsicFunction|changeSet):")
+"""In a change set with nested stacks, this stands in a child's parameter for what only the deploy will tell."""
 
 Value = str | list[Any] | None
 
@@ -147,6 +149,8 @@ class Scope:
         kind, given = str(section(self.parameters, name).get("Type")), self.given(name)
         if self.is_no_echo(name) or kind.startswith("AWS::SSM::Parameter::Value"):
             return None
+        if _NOT_KNOWN_YET.search(str(given)):  # In a list too: the real text may be several items.
+            return None
         text = literal(given)
         if text is not None and (kind == "CommaDelimitedList" or kind.startswith("List<")):
             return [item.strip() for item in text.split(",")]
@@ -156,7 +160,9 @@ class Scope:
         if not isinstance(items, list):
             return None
         texts = [self.text(item) for item in items if self.chosen(item) != NO_VALUE]
-        return None if None in texts else delimiter.join(map(str, texts))
+        if None in texts or sum(len(str(text)) + len(delimiter) for text in texts) > _LONGEST_VALUE:
+            return None
+        return delimiter.join(map(str, texts))
 
     def _find(self, keys: list[str | None], rest: list[Any]) -> Value:
         if None in keys:

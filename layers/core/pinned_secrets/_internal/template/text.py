@@ -9,6 +9,7 @@ from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, se
 from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
 
 MAX_STEPS = 50_000
+_MOST_CHARACTERS = 1_000_000
 MAX_BRANCHES = 64
 TOO_MANY_BRANCHES = f"this value has over {MAX_BRANCHES} alternatives. Split it into several variables."
 
@@ -98,13 +99,16 @@ def sketch(text: Text, scope: Scope) -> tuple[str, bool]:
 class _Flattener:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._steps = 0
+        self._steps = self._characters = 0
 
     def flatten(self, node: Any) -> Text:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise Invalid(f"this value expands to over {MAX_STEPS} parts. Split it into several variables.")
         if (text := literal(node)) is not None:
+            self._characters += len(text)
+            if self._characters > _MOST_CHARACTERS:
+                raise Invalid(f"this value expands to over {_MOST_CHARACTERS} characters. Shorten it.")
             return (text,)
         match call(node):
             case "Ref", "AWS::NoValue":
@@ -136,7 +140,7 @@ class _Flattener:
     def _after(self, delimiter: str, item: Any) -> Text:
         if (choice := as_if(item)) and _may_be_absent(item):
             return (Choice(choice[0], self._after(delimiter, choice[1]), self._after(delimiter, choice[2])),)
-        return () if item == NO_VALUE else (delimiter, *self.flatten(item))
+        return () if item == NO_VALUE else self.flatten(delimiter) + self.flatten(item)
 
     def _find(self, node: Any, keys: list[Any], options: dict[str, Any]) -> Text:
         """Each entry that may be part of a reference gets a condition, so that parameters still choose."""
