@@ -176,23 +176,17 @@ def test_a_pipelines_clone_stays_and_keeps_its_snapshot(account, stack, with_tag
     assert (account.active(), account.receives(clone), len(account.snapshots())) == ([clone], {"DB": "one"}, 1)
 
 
-@pytest.mark.parametrize("holder", ["service", "deployments", "taskSets"])
-def test_a_snapshot_that_an_outside_service_uses_is_kept(account, stack, holder):
+@pytest.mark.parametrize("field", ["taskDefinition", "deployments", "taskSets"])
+def test_a_snapshot_that_only_an_outside_service_holds_is_kept(account, stack, field):
     revision = stack.deploy(task())
-    used = revision if holder == "service" else account.clone(revision, family="elsewhere")
-    account.service(
-        "outside", revision if holder == "service" else Stack(account).deploy(task({}, Family="x")), cluster="far"
-    )
-    if holder != "service":
-        account.after.append(
-            lambda call, reply: [
-                each.update({holder: [{"taskDefinition": used}]}) for each in reply.get("services", ())
-            ]
-        )
+    account.service("outside", Stack(account).deploy(task({}, Family="x")), cluster="far")
+    held = {field: revision if field == "taskDefinition" else [{"taskDefinition": revision}]}
+    account.after.append(lambda call, reply: [each.update(held) for each in reply.get("services", ())])
 
     stack.delete()
 
-    assert account.receives(used) == {"DB": "one"}
+    assert revision not in account.active()  # An ACTIVE revision would keep the snapshot by itself.
+    assert account.receives(revision) == {"DB": "one"}
 
 
 @pytest.mark.parametrize(
