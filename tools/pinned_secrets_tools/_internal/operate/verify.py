@@ -14,7 +14,7 @@ from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.markers import find_revocations
 from pinned_secrets._internal.model import messages
 from pinned_secrets._internal.model.images import ecr_image
-from pinned_secrets._internal.model.problems import Invalid, Path, Problem
+from pinned_secrets._internal.model.problems import Invalid, Path
 from pinned_secrets._internal.model.references import Location, Parameter, Secret
 from pinned_secrets._internal.model.revisions import CREDENTIALS, Revision, Slot
 from pinned_secrets._internal.model.settings import Settings
@@ -200,7 +200,7 @@ def _as_registered(revision: Revision, home: Location, settings: Settings) -> Ta
         try:
             bindings[path] = _binding(slots[path], entry.get("valueFrom"), home, settings)
         except Invalid as error:
-            problems.append(Problem(_where(slots[path]), str(error)))
+            problems.append(error.at(_where(slots[path])))
     return TaskSpec(
         name=revision.name,
         owner=Owner(home.arn("cloudformation", "stack/any/any"), "Any"),
@@ -214,7 +214,7 @@ def _as_registered(revision: Revision, home: Location, settings: Settings) -> Ta
 def _binding(slot: Slot, value_from: str | None, home: Location, settings: Settings) -> Binding:
     source = slot.source
     if source is None or (isinstance(source, Parameter) and source.selector):
-        raise Invalid(_UNUSABLE)
+        raise Invalid(_UNUSABLE, code="bad-reference")
     if value_from is None:
         return Binding(_where(slot), (Read(source),), Mode.FLOATING, floats_because=f"{CREDENTIALS} are never pinned")
     binding = read_entry({"Name": slot.variable, "ValueFrom": value_from}, _where(slot), home, settings)

@@ -43,8 +43,11 @@ class MacroRefusals(CloudFormationLintRule):
         declared = _disguise_declared_secrets(cfn)
         if not preview.declares_macro(written):
             self._problems += [
-                *(Problem(each.logical_id, preview.NO_TRANSFORM, ("Resources", each.logical_id)) for each in ours),
-                *(Problem(each, _NEEDS_MACRO, ("Resources", each, "Type")) for each in declared),
+                *(
+                    Problem(each.logical_id, preview.NO_TRANSFORM, ("Resources", each.logical_id), code="bad-transform")
+                    for each in ours
+                ),
+                *(Problem(each, _NEEDS_MACRO, ("Resources", each, "Type"), code="bad-transform") for each in declared),
             ]
             return
         self._problems += expansion.problems

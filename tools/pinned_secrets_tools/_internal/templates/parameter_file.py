@@ -55,11 +55,11 @@ def _pairs(node: Any) -> Iterator[tuple[str, str]]:
         case str() if "=" in node and node.partition("=")[0].isalnum():
             yield node.partition("=")[::2]
         case _:
-            raise Invalid("it has something that is no parameter with a value.")
+            raise Invalid("it has something that is no parameter with a value.", code="bad-parameter-file")
 
 
 def _text(key: str, value: Any) -> str:
     texts = [literal(item) for item in (value if isinstance(value, list) else [value])]
     if None in texts:
-        raise Invalid(f"the value of {key} is not text.")
+        raise Invalid(f"the value of {key} is not text.", code="bad-parameter-file")
     return ",".join(map(str, texts))

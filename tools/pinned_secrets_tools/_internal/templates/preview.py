@@ -91,5 +91,5 @@ def snippets(node: Any, path: Path = ()) -> Iterator[Problem]:
     children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
     for key, child in children:
         if key == "Fn::Transform" and path and MACRO in transforms({"Transform": child}):
-            yield Problem(SNIPPET.where, SNIPPET.message, (*path, key))
+            yield Problem(SNIPPET.where, SNIPPET.message, (*path, key), code="bad-transform")
         yield from snippets(child, (*path, key))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
@@ -32,6 +32,10 @@ class Finding:
     """The refused one."""
     reason: str = ""
     fix: str | None = None
+    code: str = ""
+    """A `Problem`'s. An allow has none."""
+    cause: str = field(default="", compare=False)
+    """The reason without its opening, which says who can't do what."""
 
     def __str__(self) -> str:
         return f"{self.reason} {self.fix}" if self.fix else self.reason
@@ -49,7 +53,11 @@ def judge_read(role: Role, target: Target, now: datetime) -> Finding:
     call = request.read(role, target, now)
     findings = [_judge_call(Decision(role, call, target.policy), target)]
     if target.deleted:
-        findings.append(Finding(Verdict.DENY, call.action, "The secret is scheduled for deletion.", "Restore it."))
+        findings.append(
+            Finding(
+                Verdict.DENY, call.action, "The secret is scheduled for deletion.", "Restore it.", code="missing-source"
+            )
+        )
     if target.key:
         findings.append(_judge_key(role, target, target.key, now))
     finding = worst_finding(findings)
@@ -57,7 +65,9 @@ def judge_read(role: Role, target: Target, now: datetime) -> Finding:
         return replace(finding, reason=f"The policies let role {role.name} read {target.label}.")
     verb = "decrypt" if finding.action == "kms:Decrypt" else "read"
     modal = "can't" if finding.verdict is Verdict.DENY else "may or may not"
-    return replace(finding, reason=f"role {role.name} {modal} {verb} {target.label}.\n{finding.reason}")
+    return replace(
+        finding, reason=f"role {role.name} {modal} {verb} {target.label}.\n{finding.reason}", cause=finding.reason
+    )
 
 
 def _judge_call(decision: Decision, target: Target) -> Finding:
@@ -65,7 +75,7 @@ def _judge_call(decision: Decision, target: Target) -> Finding:
     explicit = any(applies and match.effect == "Deny" for match, applies in decision.statements)
     if finding.verdict is Verdict.DENY and not explicit and not target.all_policies:
         doubt = "Another resource policy may allow it: to tell, allow secretsmanager:ListResourcePolicies."
-        return Finding(Verdict.UNKNOWN, None, f"{finding.reason} {doubt}", finding.fix)
+        return Finding(Verdict.UNKNOWN, None, f"{finding.reason} {doubt}", finding.fix, code="access-unknown")
     return finding
 
 
@@ -75,17 +85,19 @@ def _judge_key(role: Role, target: Target, key: Key, now: datetime) -> Finding:
     )
     if key.state not in (None, "Enabled", "Updating"):
         fix = "Enable the key, or encrypt the secret under another."
-        finding = Finding(Verdict.DENY, "kms:Decrypt", f"Key {key.name} is {key.state}.", fix)
+        finding = Finding(Verdict.DENY, "kms:Decrypt", f"Key {key.name} is {key.state}.", fix, code="key-unusable")
     elif key.aws_managed and decision.other_account:
         reason = f"{key.name} is an AWS managed key, which no other account can use."
-        finding = Finding(Verdict.DENY, "kms:Decrypt", reason, "Encrypt the secret under a customer managed key.")
+        finding = Finding(
+            Verdict.DENY, "kms:Decrypt", reason, "Encrypt the secret under a customer managed key.", code="key-unusable"
+        )
     else:
         finding = finding_of(decision, key.name)
     if finding.verdict is Verdict.DENY and target.older_version:
         any_key = _judge_key(role, replace(target, older_version=False), Key(key.name), now)
         if any_key.verdict is not Verdict.DENY:
             reason = f"{finding.reason} That is the key in use today, and this version may be under another."
-            return Finding(Verdict.UNKNOWN, None, reason, finding.fix)
+            return Finding(Verdict.UNKNOWN, None, reason, finding.fix, code="access-unknown")
     return finding
 
 
@@ -105,7 +117,7 @@ def judge_trust(role: Role, home: Location, principal: str = request.ECS_TASKS) 
         return _ALLOWED
     found = statements(None)
     if permitted(found) is None:
-        return Finding(Verdict.UNKNOWN, None, why_unknown(found, "sts:AssumeRole"))
+        return Finding(Verdict.UNKNOWN, None, why_unknown(found, "sts:AssumeRole"), code="access-unknown")
     denial = next((match for match, applies in found if applies and match.effect == "Deny"), None)
     if denial:
         reason, fix = f"{denial.where} denies it", f"Narrow or remove {denial.where}."
@@ -113,7 +125,8 @@ def judge_trust(role: Role, home: Location, principal: str = request.ECS_TASKS) 
         kind = "Service" if principal == request.ECS_TASKS else "AWS"
         statement = {"Effect": "Allow", "Principal": {kind: principal}, "Action": "sts:AssumeRole"}
         reason, fix = "its trust policy doesn't allow it", f"Add to the trust policy:\n  {json.dumps(statement)}"
-    return Finding(Verdict.DENY, "sts:AssumeRole", f"{principal} can't assume role {role.name}: {reason}.", fix)
+    told = f"{principal} can't assume role {role.name}: {reason}."
+    return Finding(Verdict.DENY, "sts:AssumeRole", told, fix, code="role-untrusted", cause=f"{reason}.")
 
 
 def _names(match: Match, principal: str) -> Truth:
@@ -126,8 +139,12 @@ def _names(match: Match, principal: str) -> Truth:
 def finding_of(decision: Decision, resource: str) -> Finding:
     permitted = decision.permitted
     if permitted is None:
-        return Finding(Verdict.UNKNOWN, None, why_unknown(decision.statements, decision.request.action))
-    return _ALLOWED if permitted else Finding(Verdict.DENY, decision.request.action, *why_denied(decision, resource))
+        return Finding(
+            Verdict.UNKNOWN, None, why_unknown(decision.statements, decision.request.action), code="access-unknown"
+        )
+    if permitted:
+        return _ALLOWED
+    return Finding(Verdict.DENY, decision.request.action, *why_denied(decision, resource), code="access-denied")
 
 
 def worst_finding(findings: Iterable[Finding]) -> Finding:

@@ -83,7 +83,7 @@ class Rewriter:
         self.needs_pinning |= "ssm-secure" in str(item) or slips.looks_versioned(self._label(written))
         where = f"{self._id}/{container}/{self._label(item.get('Name'))}"
         self._values.add(place.path)
-        self._refuse(where, slips.VALUE_FROM_IN_ENVIRONMENT, place.at("ValueFrom"))
+        self._refuse(where, slips.VALUE_FROM_IN_ENVIRONMENT, place.at("ValueFrom"), "misplaced")
         return {"Name": item.get("Name"), "ValueFrom": ""}
 
     def _logging(self, container: str, configuration: Object, place: Place) -> Object:
@@ -117,13 +117,13 @@ class Rewriter:
                 return fork(choice[0], *(written(choice[n], at.branch(choice[0], n == 1)) for n in (1, 2)))
             try:
                 if slips.is_unquoted(node):
-                    raise Invalid(slips.UNQUOTED)
+                    raise Invalid(slips.UNQUOTED, code="bad-reference")
                 kinds = kinds_in(node, self._scope)
                 self.needs_pinning |= Kind.SSM_SECURE in kinds
                 return derived(split(node, at.guards, self._scope), at) if kinds else keep(node)
             except Invalid as error:
                 self.needs_pinning |= "ssm-secure" in str(node)
-                if not self._refuse(f"{self._id}/{container}/{self._label(name)}", str(error), at):
+                if not self._refuse(f"{self._id}/{container}/{self._label(name)}", str(error), at, error.code):
                     moved.append(({"Name": name, "ValueFrom": ""}, at))  # The resource refuses it, if it is ever taken.
                 return NO_VALUE
 
@@ -150,7 +150,7 @@ class Rewriter:
             use = self._note(container, name, place, reference.kind, reference.body, entry, pin=True)
             if self._settings.unchecked and self._scope.text(name) in self._settings.unchecked:
                 use.pinned = False
-                self._refuse_use(use, slips.UNCHECKED_REFERENCE)
+                self._refuse_use(use, slips.UNCHECKED_REFERENCE, "bad-setting")
             return entry
 
         if len(value.parts) == 1 and isinstance(value.parts[0], Reference):
@@ -168,7 +168,7 @@ class Rewriter:
                     secrets, [guarded(entry, at.guards[len(place.guards) :]) for entry, at in moved], key
                 )
         except Invalid as error:
-            self.problems.append(Problem(f"{self._id}/{container}", str(error), place.at(key).path))
+            self.problems.append(error.at(f"{self._id}/{container}", place.at(key).path))
         return {**holder, key: secrets} if secrets else {name: value for name, value in holder.items() if name != key}
 
     def _existing(self, container: str, item: Object, place: Place) -> Any:
@@ -186,7 +186,7 @@ class Rewriter:
             if unchecked:
                 use.pinned = False
             if unchecked and selected:
-                self._refuse_use(use, slips.UNCHECKED_VERSION)
+                self._refuse_use(use, slips.UNCHECKED_VERSION, "bad-setting")
             return entry
 
         return map_leaves(item["ValueFrom"], place.at("ValueFrom"), branch) if "ValueFrom" in item else item
@@ -219,18 +219,18 @@ class Rewriter:
         except Invalid as error:
             use.pinned, use.source = pin, None
             if not unchecked:
-                self._refuse_use(use, str(error))
+                self._refuse_use(use, str(error), error.code)
         return use
 
-    def _refuse_use(self, use: Use, message: str) -> None:
+    def _refuse_use(self, use: Use, message: str, code: str) -> None:
         if use.taken is not False:
-            self.problems.append(use.problem(message))
+            self.problems.append(use.problem(message, code=code))
 
-    def _refuse(self, where: str, message: str, place: Place) -> bool:
+    def _refuse(self, where: str, message: str, place: Place, code: str) -> bool:
         """Returns whether it did: nothing is refused in a branch that this deploy doesn't take."""
         refused = self._scope.holds(place.guards) is not False
         if refused:
-            self.problems.append(Problem(where, message, place.path))
+            self.problems.append(Problem(where, message, place.path, code=code))
         return refused
 
     def _refuse_clashes(self, container: Object, place: Place, label: str) -> None:
@@ -242,7 +242,7 @@ class Rewriter:
         for name, message in messages.clashes(
             names("Environment") if secrets else (), secrets, "Environment", "Secrets"
         ):
-            self.problems.append(Problem(f"{self._id}/{label}/{name}", message, place.path))
+            self.problems.append(Problem(f"{self._id}/{label}/{name}", message, place.path, code="name-clash"))
 
     def _refuse_elsewhere(self, node: Any, place: Place, where: str) -> None:
         """Refuses the references that are left, which a custom resource would get as literal text."""
@@ -255,7 +255,7 @@ class Rewriter:
             self._refuse_elsewhere(choice[2], place.branch(choice[0], False), where)
         elif slips.is_unquoted(node):
             self.needs_pinning |= "ssm-secure" in str(node)
-            self._refuse(where, slips.UNQUOTED, place)
+            self._refuse(where, slips.UNQUOTED, place, "bad-reference")
         elif isinstance(node, list):
             for index, item in enumerate(node):
                 self._refuse_elsewhere(item, place.at(index), where)
@@ -265,7 +265,7 @@ class Rewriter:
                 self._refuse_elsewhere(value, place.at(key), inner)
         elif kinds := kinds_in(node, self._scope):
             self.needs_pinning |= Kind.SSM_SECURE in kinds
-            if not self._refuse(where, slips.misplaced(place.path), place):
+            if not self._refuse(where, slips.misplaced(place.path), place, "misplaced"):
                 self._untaken.append(node)
 
     def _label(self, name: Any) -> str:

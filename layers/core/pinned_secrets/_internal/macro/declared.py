@@ -58,7 +58,10 @@ def problems(template: dict[str, Any], scope: Scope, writable_names: Collection[
         name = scope.text(section(resource, "Properties").get("Name"))
         if present and name and (first := first_with_name.setdefault(name, logical_id)) != logical_id:
             found.append((("Name",), f"{first} has the same Name. Rename one of the two."))
-        yield from (Problem(logical_id, text, ("Resources", logical_id, "Properties", *path)) for path, text in found)
+        yield from (
+            Problem(logical_id, text, ("Resources", logical_id, "Properties", *path), code="bad-declaration")
+            for path, text in found
+        )
     for part in ("Resources", "Outputs") if secrets else ():
         for path, logical_id, attribute in _attributes(template.get(part), (part,)):
             if logical_id in secrets and attribute not in ("Arn", "Version", "WrittenAt"):
@@ -66,7 +69,7 @@ def problems(template: dict[str, Any], scope: Scope, writable_names: Collection[
                     f"{logical_id} has no attribute {attribute}, only Arn and Version. "
                     f'For its value in a container, write !Sub "{{{{resolve:ssm-secure:${{{logical_id}}}}}}}".'
                 )
-                yield Problem(str(path[1]), message, path)
+                yield Problem(str(path[1]), message, path, code="bad-declaration")
 
 
 def _mistakes(written: dict[str, Any], scope: Scope, writable_names: Collection[str]) -> declaration_rules.Mistakes:

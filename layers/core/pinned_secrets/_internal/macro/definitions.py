@@ -43,8 +43,12 @@ def read_settings(holder: Any, path: Path, defaults: Settings) -> tuple[Settings
     written = section(holder, "Metadata").get(MACRO, {})
     where, path = str(path[-1]) if path else "Template", (*path, "Metadata", MACRO)
     if not isinstance(written, dict):
-        return defaults, [Problem(where, f"Metadata.{MACRO} must be an object, such as {{PinAll: true}}.", path)]
-    return defaults.overlaid(written), [Problem(where, text, (*path, key)) for key, text in mistakes(written)]
+        return defaults, [
+            Problem(where, f"Metadata.{MACRO} must be an object, such as {{PinAll: true}}.", path, code="bad-setting")
+        ]
+    return defaults.overlaid(written), [
+        Problem(where, text, (*path, key), code="bad-setting") for key, text in mistakes(written)
+    ]
 
 
 def read_definition(logical_id: str, resource: dict[str, Any], defaults: Settings, scope: Scope) -> Definition:
@@ -61,7 +65,7 @@ def read_definition(logical_id: str, resource: dict[str, Any], defaults: Setting
     try:
         definition.properties = rewriter.rewrite(definition.properties, place)
     except Invalid as error:
-        problems.append(Problem(logical_id, str(error), place.path))
+        problems.append(error.at(logical_id, place.path))
     definition.uses = rewriter.uses
     definition.taken_over = rewriter.needs_pinning or settings.opts_in
     if definition.taken_over:
@@ -77,4 +81,4 @@ def _without_role(definition: Definition, scope: Scope) -> Iterator[Problem]:
         has_task_role="TaskRoleArn" in definition.properties,
         in_container=any("ExecutionRoleArn" in container for container, _ in containers),
     )
-    yield from (use.problem(message) for use in definition.uses if use.taken)
+    yield from (use.problem(message, code="no-execution-role") for use in definition.uses if use.taken)

@@ -51,7 +51,12 @@ def unknown_services(definitions: list[Definition], template: dict[str, Any]) ->
             message = (
                 f"ImagesFrom names {service}, and the template has no such AWS::ECS::Service. Give its logical id."
             )
-            yield Problem(definition.logical_id, message, ("Resources", definition.logical_id, "Metadata", MACRO))
+            yield Problem(
+                definition.logical_id,
+                message,
+                ("Resources", definition.logical_id, "Metadata", MACRO),
+                code="bad-setting",
+            )
 
 
 def _tagged_images(definition: Definition, scope: Scope) -> Iterator[str]:

@@ -30,11 +30,11 @@ def with_exact_versions(logical_id: str, resource: Object, scope: Scope) -> tupl
     settings = resource["Metadata"][MACRO]
     versions, path = settings.pop("Versions"), ("Resources", logical_id, "Metadata", MACRO, "Versions")
     if not (is_object(versions) and all(map(is_object, versions.values()))):
-        return resource, [Problem(logical_id, _SHAPE, path)]
+        return resource, [Problem(logical_id, _SHAPE, path, code="bad-setting")]
     if versions:
         settings.setdefault("Enabled", True)
         if Settings().overlaid(settings).enabled is False:
-            return resource, [Problem(logical_id, _DISABLED, path)]
+            return resource, [Problem(logical_id, _DISABLED, path, code="bad-setting")]
 
     entries: dict[tuple[str, str], list[Object]] = {}
     for container, variable, entry in _entries(resource, scope):
@@ -44,9 +44,13 @@ def with_exact_versions(logical_id: str, resource: Object, scope: Scope) -> tupl
         for variable, version in variables.items():
             where, at = f"{logical_id}/{container}/{variable}", (*path, container, variable)
             if not (re.fullmatch(r"[1-9][0-9]*", str(version)) or call(version)[0] == "Fn::GetAtt"):
-                problems.append(Problem(where, _NO_VERSION, at))
+                problems.append(Problem(where, _NO_VERSION, at, code="bad-setting"))
             elif (container, variable) not in entries:
-                problems.append(Problem(where, _NO_ENTRY.format(", ".join(map("/".join, entries)) or "none"), at))
+                problems.append(
+                    Problem(
+                        where, _NO_ENTRY.format(", ".join(map("/".join, entries)) or "none"), at, code="bad-setting"
+                    )
+                )
             else:
                 for entry in entries[container, variable]:
                     entry["ValueFrom"] = _with_version(entry["ValueFrom"], version)

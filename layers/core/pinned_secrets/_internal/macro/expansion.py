@@ -61,7 +61,7 @@ def plan(request: Request, provider: Provider, lookup: Lookup, *, images: ImageL
     except RecursionError:  # Conditions and joins can chain without nesting.
         pass
     except Invalid as error:
-        return Expansion(template, problems=[Problem("Template", str(error))])
+        return Expansion(template, problems=[error.at("Template")])
     return Expansion(template, problems=[limits.TOO_DEEP])
 
 

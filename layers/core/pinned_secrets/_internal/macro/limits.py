@@ -13,11 +13,14 @@ MAX_DEPTH = 100
 MAX_RESOURCES = 500
 MAX_BYTES = 1_000_000
 
-TOO_DEEP = Problem("Template", f"it nests more than {MAX_DEPTH} levels deep. Flatten its deepest expression.")
+TOO_DEEP = Problem(
+    "Template", f"it nests more than {MAX_DEPTH} levels deep. Flatten its deepest expression.", code="limit"
+)
 SNIPPET = Problem(
     "Template",
     f"{MACRO} needs the whole template, with its Resources, so it can't be used in Fn::Transform. "
     f"Write `Transform: {MACRO}` at the top level.",
+    code="bad-transform",
 )
 
 
@@ -52,7 +55,7 @@ def unexpanded_loops(template: dict[str, Any]) -> Iterator[Problem]:
     for part in ("Resources", "Outputs", "Conditions"):
         if '"Fn::ForEach::' in _compact(template.get(part)):
             message = f"Fn::ForEach must be expanded first. List AWS::LanguageExtensions before {MACRO} in Transform."
-            yield Problem(part, message, (part,))
+            yield Problem(part, message, (part,), code="bad-transform")
 
 
 def blue_green(template: dict[str, Any]) -> Iterator[Problem]:
@@ -63,7 +66,7 @@ def blue_green(template: dict[str, Any]) -> Iterator[Problem]:
             "the AWS::CodeDeployBlueGreen hook works only on native task definitions. "
             "Use ECS's own blue/green strategy, or set Enabled: false and remove the references."
         )
-        yield Problem("Template", message, paths[0] if paths else ("Transform",))
+        yield Problem("Template", message, paths[0] if paths else ("Transform",), code="unsupported")
 
 
 def exceeded(output: dict[str, Any]) -> Iterator[Problem]:
@@ -76,7 +79,7 @@ def exceeded(output: dict[str, Any]) -> Iterator[Problem]:
             message = (
                 f"with its secrets pinned it has {size} {unit}, and CloudFormation takes {limit}. Split the stack."
             )
-            yield Problem("Template", message, ("Resources",))
+            yield Problem("Template", message, ("Resources",), code="limit")
 
 
 def _compact(node: Any) -> str:

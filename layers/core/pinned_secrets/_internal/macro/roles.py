@@ -123,7 +123,10 @@ def _own_namespaces(tags: Any) -> Iterator[Any]:
 def _trusting(document: Any, statement: dict[str, Any]) -> Any:
     document = parsed_policy(document)
     if not is_object(document):
-        raise Invalid("the macro must add to AssumeRolePolicyDocument, which is not an object. Write it as one.")
+        raise Invalid(
+            "the macro must add to AssumeRolePolicyDocument, which is not an object. Write it as one.",
+            code="not-editable",
+        )
     statements = map_leaves(document.get("Statement"), Place(), lambda leaf, _: [leaf] if is_object(leaf) else leaf)
     if any(each.get("Sid") == statement["Sid"] for each, _ in objects(statements, Place())):
         return document

@@ -77,14 +77,14 @@ def split(node: Any, guards: Guards, scope: Scope) -> Any:
         if condition is None:
             try:
                 if hidden:
-                    raise Invalid(_HIDDEN)
+                    raise Invalid(_HIDDEN, code="bad-reference")
                 return _parse(settled)
             except Invalid:
                 if scope.holds(tuple(outcomes.items())) is not False:
                     raise
                 return Secure((Reference(Kind.SSM_SECURE, ()),))  # The resource refuses it, if it is ever taken.
         if next(forks, None) is None:
-            raise Invalid(TOO_MANY_BRANCHES)
+            raise Invalid(TOO_MANY_BRANCHES, code="limit")
         return {"Fn::If": [condition, branch({**outcomes, condition: True}), branch({**outcomes, condition: False})]}
 
     return branch(dict(guards))
@@ -140,7 +140,8 @@ def _parse(text: Text) -> Secure:
     if _opened(_REFERENCE.sub("\0", flat)):
         raise Invalid(
             "this reference is malformed. Write {{resolve:ssm-secure:name:version}} or "
-            "{{resolve:secretsmanager:secret-id}}: in lower case, closed, and with no spaces or braces inside."
+            "{{resolve:secretsmanager:secret-id}}: in lower case, closed, and with no spaces or braces inside.",
+            code="bad-reference",
         )
     parts: list[Reference | Text] = []
     position = 0

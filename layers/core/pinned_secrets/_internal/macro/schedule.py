@@ -94,5 +94,6 @@ def _stale(use: Use, writer: str) -> Problem:
     otherwise = "move it to Secrets and list it" if use.kind else "list it"
     return use.problem(
         f"{writer} writes this secret but depends on {use.definition}, so the pin would hold the value from before. "
-        f"Remove that dependency. Or, to let the variable float, {otherwise} under the setting Unchecked."
+        f"Remove that dependency. Or, to let the variable float, {otherwise} under the setting Unchecked.",
+        code="stale-pin",
     )

@@ -83,7 +83,7 @@ class Takeover:
                 )
             except Invalid as error:
                 message = f"{error} Or set EditRole: false, and add what `pinned-secrets onboard` prints."
-                self.problems.append(Problem(role, message, ("Resources", role, "Properties")))
+                self.problems.append(Problem(role, message, ("Resources", role, "Properties"), code=error.code))
 
     def convert(self, definition: Definition, request_id: str, among: Sequence[Definition] = ()) -> dict[str, Any]:
         """`among` is all the definitions that will be converted. They are put in order together."""
@@ -129,5 +129,5 @@ class Takeover:
         else:
             self._used_ids.add(logical_id)
             return True
-        self.problems.append(Problem(for_resource, message, ("Resources", for_resource)))
+        self.problems.append(Problem(for_resource, message, ("Resources", for_resource), code="logical-id"))
         return False

@@ -37,8 +37,8 @@ class Use:
     declared_by: str = ""
     """The declared secret whose `Version` it takes."""
 
-    def problem(self, message: str) -> Problem:
-        return Problem(f"{self.definition}/{self.container}/{self.variable}", message, self.place.path)
+    def problem(self, message: str, code: str = "") -> Problem:
+        return Problem(f"{self.definition}/{self.container}/{self.variable}", message, self.place.path, code=code)
 
     def identify(self, scope: Scope, *, pin: bool) -> None:
         """Works out the source. Raises `Invalid` if the text is certain to be refused."""
@@ -55,7 +55,8 @@ class Use:
         if self.kind is Kind.SSM_SECURE and self.source.name.startswith(THROUGH_SSM):
             raise Invalid(
                 f"ssm-secure can't read a Secrets Manager secret through {THROUGH_SSM}. "
-                "Write {{resolve:secretsmanager:secret-id}}, or put the secret's ARN in Secrets."
+                "Write {{resolve:secretsmanager:secret-id}}, or put the secret's ARN in Secrets.",
+                code="bad-reference",
             )
         self.version = self.source.version
         selected = isinstance(self.source, Parameter) and bool(self.source.selector)

@@ -30,7 +30,7 @@ def pin_versions(
     problems, for_the_resource = [], []
     for use, source in known:
         current = found.get(source.arn)
-        mistakes = [use.problem(text) for text in _mistakes(use, source, current) if use.taken]
+        mistakes = list(_mistakes(use, source, current)) if use.taken else []
         if current is None and may_be_made_by_stack(use):
             continue
         if source.selector:
@@ -46,10 +46,12 @@ def pin_versions(
     return problems + for_the_resource if problems or failing else []
 
 
-def _mistakes(use: Use, source: Parameter, current: Current | None) -> Iterator[str]:
+def _mistakes(use: Use, source: Parameter, current: Current | None) -> Iterator[Problem]:
     if current is None:
-        yield messages.missing(source)
+        yield use.problem(messages.missing(source), code="missing-source")
     elif use.kind is Kind.SSM_SECURE and not current.secure:
-        yield messages.not_secure(source.name)
+        yield use.problem(messages.not_secure(source.name), code="not-secure")
     elif source.version and current.version.isdigit() and float(source.version) > int(current.version):
-        yield messages.missing_version(source.name, source.selector, current.version)
+        yield use.problem(
+            messages.missing_version(source.name, source.selector, current.version), code="missing-source"
+        )

@@ -6,10 +6,6 @@ from dataclasses import dataclass
 Path = tuple[str | int, ...]
 
 
-class Invalid(Exception):
-    """A mistake found by code that doesn't know where it is. The caller makes a `Problem` of it."""
-
-
 @dataclass(frozen=True)
 class Problem:
     """One mistake, and where it is."""
@@ -20,6 +16,19 @@ class Problem:
     """What is wrong, and how to fix it."""
     path: Path = ()
     """The place in the template, if known."""
+    code: str = ""
+    """Its kind, for programs: one of those in docs/reference.md. A message may be reworded, and a code never is."""
+
+
+class Invalid(Exception):
+    """A mistake found by code that doesn't know where it is. The caller makes a `Problem` of it."""
+
+    def __init__(self, *args: object, code: str = "") -> None:
+        super().__init__(*args)
+        self.code = code
+
+    def at(self, where: str, path: Path = ()) -> Problem:
+        return Problem(where, str(self), path, code=self.code)
 
 
 class Refusal(Exception):

@@ -151,7 +151,8 @@ def parse(text: str, home: Location, kind: Kind | None = None) -> Source:
         secret, fields = _secret_and_fields(text, home)
         if len(fields) not in (0, 3):
             raise Invalid(
-                "a secret's ARN takes three more fields or none. Write ARN:json-key:version-stage:version-id."
+                "a secret's ARN takes three more fields or none. Write ARN:json-key:version-stage:version-id.",
+                code="bad-reference",
             )
         return _with_fields(secret, fields)
     return _parameter(text, home)
@@ -162,20 +163,25 @@ def _parameter(text: str, home: Location) -> Parameter:
     if not match:
         raise Invalid(
             "this is no parameter name. Write a name or an ARN, of letters, digits and _.-/ without spaces, "
-            "and then :version if you want one."
+            "and then :version if you want one.",
+            code="bad-reference",
         )
     name, selector = "/" + match["name"], match["selector"]
     if selector == "":
-        raise Invalid("the name ends in a colon. Put a version after it, or remove it.")
+        raise Invalid("the name ends in a colon. Put a version after it, or remove it.", code="bad-reference")
     if selector and selector[0].isdigit():
         if not selector.isdigit() or not selector.strip("0"):
-            raise Invalid("versions are whole numbers from 1, and a label can't start with a digit. Correct it.")
+            raise Invalid(
+                "versions are whole numbers from 1, and a label can't start with a digit. Correct it.",
+                code="bad-reference",
+            )
         selector = selector.lstrip("0")
     if match["account"]:
         if home.account and match["account"] != home.account:
             raise Invalid(
                 f"{name} is in account {match['account']}, and ECS can't read another account's parameter. "
-                "Copy it to this account, or share it through Secrets Manager."
+                "Copy it to this account, or share it through Secrets Manager.",
+                code="bad-reference",
             )
         home = Location(match["partition"], match["region"], match["account"])
     return Parameter(home, name, selector or "")
@@ -184,7 +190,10 @@ def _parameter(text: str, home: Location) -> Parameter:
 def _secret_reference(text: str, home: Location) -> Secret:
     secret, fields = _secret_and_fields(text, home)
     if len(fields) > 4 or fields[:1] not in ([], [""], ["SecretString"]):
-        raise Invalid("write {{resolve:secretsmanager:secret-id:SecretString:json-key:version-stage:version-id}}.")
+        raise Invalid(
+            "write {{resolve:secretsmanager:secret-id:SecretString:json-key:version-stage:version-id}}.",
+            code="bad-reference",
+        )
     return _with_fields(secret, fields[1:])
 
 
@@ -193,12 +202,15 @@ def _secret_and_fields(text: str, home: Location) -> tuple[Secret, list[str]]:
     if arn := _SECRET_ARN.fullmatch(":".join(fields[:7])):
         return Secret(Location(*arn.groups()), arn[0]), fields[7:]
     if fields[0] == "arn" or not _SECRET_NAME.fullmatch(fields[0]):
-        raise Invalid("this is no secret's name or ARN. Write one of letters, digits and /_+=.@- without spaces.")
+        raise Invalid(
+            "this is no secret's name or ARN. Write one of letters, digits and /_+=.@- without spaces.",
+            code="bad-reference",
+        )
     return Secret(home, fields[0]), fields[1:]
 
 
 def _with_fields(secret: Secret, fields: list[str]) -> Secret:
     secret = Secret(secret.home, secret.id, *fields)
     if secret.stage and secret.version:
-        raise Invalid("it has both a version stage and a version id. Remove one.")
+        raise Invalid("it has both a version stage and a version id. Remove one.", code="bad-reference")
     return secret

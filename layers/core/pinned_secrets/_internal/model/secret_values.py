@@ -42,12 +42,17 @@ class Generate:
 def storable(value: bytes) -> str:
     """The value as text. Raises `Invalid` if a parameter or an environment variable can't hold it."""
     if not value:
-        raise Invalid("the value is empty, and a parameter can't be. Give one.")
+        raise Invalid("the value is empty, and a parameter can't be. Give one.", code="bad-value")
     if len(value) > MAX_BYTES:
-        raise Invalid(f"the value is over {MAX_BYTES} bytes, the most that KMS encrypts. Split it in two.")
+        raise Invalid(
+            f"the value is over {MAX_BYTES} bytes, the most that KMS encrypts. Split it in two.", code="bad-value"
+        )
     text = value.decode(errors="replace")  # A UnicodeDecodeError would hold the value.
     if text.encode() != value or "\0" in text:
-        raise Invalid("the value is not UTF-8 text. Encode it first, in Base64 for example.")
+        raise Invalid("the value is not UTF-8 text. Encode it first, in Base64 for example.", code="bad-value")
     if "}}" in text.partition("{{")[2]:
-        raise Invalid("the value holds {{ and }}, and a parameter can't. Encode it first, in Base64 for example.")
+        raise Invalid(
+            "the value holds {{ and }}, and a parameter can't. Encode it first, in Base64 for example.",
+            code="bad-value",
+        )
     return text

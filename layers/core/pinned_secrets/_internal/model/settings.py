@@ -73,26 +73,26 @@ def mistakes(written: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _flag(value: Any) -> bool:
     text = str(value).lower()
     if text not in ("true", "false"):
-        raise Invalid("true or false")
+        raise Invalid("true or false", code="bad-setting")
     return text == "true"
 
 
 def _count(value: Any) -> int:
     text = str(value)
     if not (text.isascii() and text.isdigit() and len(text) < 7 and int(text) > 0):
-        raise Invalid("a whole number from 1 to 999999")
+        raise Invalid("a whole number from 1 to 999999", code="bad-setting")
     return int(text)
 
 
 def _names(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
-        raise Invalid("a list of names")
+        raise Invalid("a list of names", code="bad-setting")
     return tuple(value)
 
 
 def _logical_id(value: Any) -> str:
     if not (isinstance(value, str) and value.isascii() and value.isalnum()):
-        raise Invalid("the logical id of a service")
+        raise Invalid("the logical id of a service", code="bad-setting")
     return value
 
 

@@ -69,11 +69,11 @@ class Binding:
 
 def read_entry(entry: dict[str, Any], where: str, home: Location, settings: Settings) -> Binding:
     if entry.keys() - _KEYS or not isinstance(entry.get("Name"), str) or ("Parts" in entry) == ("ValueFrom" in entry):
-        raise Invalid(_SHAPE)
+        raise Invalid(_SHAPE, code="bad-property")
     if "Parts" in entry:
         parts = [_part(part, home) for part in entry["Parts"]] if isinstance(entry["Parts"], list) else []
         if not any(isinstance(part, Read) for part in parts):
-            raise Invalid(_SHAPE)
+            raise Invalid(_SHAPE, code="bad-property")
         return Binding(where, tuple(part for part in parts if part), Mode.PINNED)
     read = _read(entry, home)
     source = read.source
@@ -113,7 +113,8 @@ def _agents_spelling(value_from: str) -> str:
     if "/" in value_from and not value_from.startswith("/"):
         raise Invalid(
             f"ECS would ask for {value_from}, and a parameter's path starts with a slash. Write /{value_from}. "
-            "For a secret in Secrets Manager, write its ARN."
+            "For a secret in Secrets Manager, write its ARN.",
+            code="bad-reference",
         )
     return value_from
 
@@ -124,15 +125,18 @@ def _part(part: Any, home: Location) -> str | Read:
             return text
         case {"ValueFrom": _} if not part.keys() - _KEYS:
             return _read(part, home)
-    raise Invalid(_SHAPE)
+    raise Invalid(_SHAPE, code="bad-property")
 
 
 def _read(entry: dict[str, Any], home: Location) -> Read:
     text, looked_up = entry["ValueFrom"], entry.get("LookedUp")
     if not isinstance(text, str) or entry.get("Type", Kind.SSM_SECURE) not in tuple(Kind):
-        raise Invalid(_SHAPE)
+        raise Invalid(_SHAPE, code="bad-property")
     if "{{" in text:
-        raise Invalid("ValueFrom takes a name, not a {{resolve:...}} reference. Write ValueFrom: name:version.")
+        raise Invalid(
+            "ValueFrom takes a name, not a {{resolve:...}} reference. Write ValueFrom: name:version.",
+            code="bad-reference",
+        )
     kind = Kind(entry["Type"]) if "Type" in entry else None
     secure = kind is Kind.SSM_SECURE
     match looked_up:
@@ -145,7 +149,7 @@ def _read(entry: dict[str, Any], home: Location) -> Read:
             if unversioned.value_from() == arn:
                 return Read(_source(text, home, kind), secure, int(modified))
             return Read(unversioned, secure)
-    raise Invalid("LookedUp is the macro's to write. Remove it.")
+    raise Invalid("LookedUp is the macro's to write. Remove it.", code="bad-property")
 
 
 def _source(text: str, home: Location, kind: Kind | None) -> Source:
@@ -153,6 +157,7 @@ def _source(text: str, home: Location, kind: Kind | None) -> Source:
     if source.home.partition != home.partition:
         raise Invalid(
             f"its ARN is in partition {source.home.partition}, and the stack is in {home.partition}. "
-            "Correct it, or write arn:${AWS::Partition}."
+            "Correct it, or write arn:${AWS::Partition}.",
+            code="bad-reference",
         )
     return source

@@ -27,7 +27,7 @@ def convert(value: Any, shape: Any, where: str, problems: list[Problem]) -> Any:
     """Adds what is wrong to `problems`. No message quotes a value."""
 
     def refuse(message: str) -> None:
-        problems.append(Problem(where, message))
+        problems.append(Problem(where, message, code="bad-property"))
 
     kind = shape.type_name
     if value is UNKNOWN:
@@ -76,7 +76,7 @@ def _structure(value: dict[str, Any], shape: Any, where: str, problems: list[Pro
             fix = f"Did you mean {_spelt(members[near[0]])}?" if near else "Remove it, or upgrade the provider."
             if key == "ValueFrom" and "value" in members:
                 fix = "Move this entry to Secrets, or give it a Value."
-            problems.append(Problem(where, f"ECS has no property {key} here. {fix}"))
+            problems.append(Problem(where, f"ECS has no property {key} here. {fix}", code="bad-property"))
             continue
         result = convert(item, shape.members[member], where if key in _UNSPOKEN else f"{where}/{key}", problems)
         # ECS has refused even an empty list of secrets where there was no execution role.
@@ -84,7 +84,7 @@ def _structure(value: dict[str, Any], shape: Any, where: str, problems: list[Pro
             converted[member] = result
     given = {_RENAMED.get(key.lower(), key.lower()) for key in value}
     missing = (name for name in shape.required_members if name.lower() not in given)
-    problems += [Problem(where, f"{_spelt(name)} is required. Add it.") for name in missing]
+    problems += [Problem(where, f"{_spelt(name)} is required. Add it.", code="bad-property") for name in missing]
     return converted
 
 

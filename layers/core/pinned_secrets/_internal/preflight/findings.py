@@ -47,7 +47,7 @@ def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None, *, 
             if spec.request.get(key):
                 roles[key] = role_rules.usable_role(spec.request[key], spec.home, inspector, provider)
         except Invalid as error:
-            problems.append(Problem(spec.name, str(error)))
+            problems.append(error.at(spec.name))
 
     pulls = pull_rules.pulls(spec)
     arn = roles.get(EXECUTION_ROLE) if spec.bindings or pulls else None
@@ -66,11 +66,11 @@ def preflight(spec: TaskSpec, inspector: Inspector, provider: Config | None, *, 
         path: (*of_sources[path], *of_role, *(of_snapshots if binding.copied else ()))
         for path, binding in bindings.items()
     }
-    problems += [Problem(bindings[path].where, str(denial)) for path in bindings for denial in denials(verdicts[path])]
+    problems += [each for path in bindings for each in _problems(bindings[path].where, verdicts[path])]
     pull_verdicts = {
         number: (*_pullable(spec, pull, role, inspector, frugal), *of_role) for number, pull in pulls.items()
     }
-    problems += [Problem(pulls[each].where, str(denial)) for each in pulls for denial in denials(pull_verdicts[each])]
+    problems += [each for number in pulls for each in _problems(pulls[number].where, pull_verdicts[number])]
     return Findings(
         roles=roles,
         role=role,
@@ -96,13 +96,13 @@ def _judge(
     if role and spec.settings.analyze_policies:
         binding, findings = source_rules.access(binding, role, inspector)
     if message := source_rules.out_of_bounds(binding, provider):
-        return binding, [_refusal(message)]
+        return binding, [_refusal(message, "not-allowed")]
     return binding, [role_rules.with_unordered(finding, spec.unordered_policies) for finding in findings]
 
 
 def _pullable(spec: TaskSpec, pull: Pull, role: Role | None, inspector: Inspector, frugal: bool) -> list[Finding]:
     if EXECUTION_ROLE not in spec.request and not spec.role_is_unknown:
-        return [_refusal(pull_rules.NO_ROLE)]
+        return [_refusal(pull_rules.NO_ROLE, "no-execution-role")]
     if role is None or not spec.settings.analyze_policies:
         return []
     finding = pull_rules.pull_access(role, pull.image, inspector, frugal=frugal)
@@ -111,7 +111,7 @@ def _pullable(spec: TaskSpec, pull: Pull, role: Role | None, inspector: Inspecto
 
 def _assumable(spec: TaskSpec, arn: str, role: Role | None, provider: Config | None) -> list[Finding]:
     if role is None:
-        return [_refusal(messages.missing_role(arn.rpartition("/")[2]))]
+        return [_refusal(messages.missing_role(arn.rpartition("/")[2]), "missing-role")]
     if not spec.settings.analyze_policies:
         return []
     by_provider = [role_rules.provider_trust(role, provider.role, spec.home)] if provider else []
@@ -122,7 +122,7 @@ def _snapshots(spec: TaskSpec, role: Role, inspector: Inspector, provider: Confi
     try:
         folder = spec.owner.folder(role_rules.namespace(role, spec.home))
     except Invalid as error:
-        return "", [_refusal(str(error))]
+        return "", [_refusal(str(error), error.code)]
     if not spec.settings.analyze_policies:
         return folder, []
     key = inspector.key(provider.key_arn, spec.home, role) if provider and provider.key_arn else None
@@ -130,5 +130,9 @@ def _snapshots(spec: TaskSpec, role: Role, inspector: Inspector, provider: Confi
     return folder, [role_rules.with_unordered(finding, spec.unordered_policies)]
 
 
-def _refusal(message: str) -> Finding:
-    return Finding(Verdict.DENY, None, message)
+def _problems(where: str, findings: Iterable[Finding]) -> list[Problem]:
+    return [Problem(where, str(denial), code=denial.code) for denial in denials(findings)]
+
+
+def _refusal(message: str, code: str) -> Finding:
+    return Finding(Verdict.DENY, None, message, code=code)

@@ -63,7 +63,7 @@ def forecast(
     wanted = pulls(spec)
     digests = ecr.digests(aws, (pull.image for pull in wanted.values()))
     image_doubts = (
-        Problem(pull.where, f"only the deploy can tell whether {pull.image} exists, since {error}")
+        Problem(pull.where, f"only the deploy can tell whether {pull.image} exists, since {error}", code="unreadable")
         for pull in wanted.values()
         if isinstance(error := digests[pull.image], AwsError)
     )

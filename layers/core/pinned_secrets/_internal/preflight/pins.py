@@ -94,7 +94,7 @@ class Chooser:
             if not read.fixed or not isinstance(live.source, Parameter) or not live.modified:
                 continue
             if self.held.has_older(binding, live) or (lost and marker_name(live.source) not in self.revocations):
-                raise Invalid(_recreated(live.source))
+                raise Invalid(_recreated(live.source), code="recreated")
 
     def _text(self, read: Read, binding: Binding) -> str:
         source, value = read.source, self.values.get(read.source)
@@ -102,15 +102,21 @@ class Chooser:
         if binding.native and not source.version:
             later = " If it is filled in only after the deploy, list the variable under the setting Unchecked."
         if value is None:
-            raise Invalid(self._missing(source) + later)
+            raise Invalid(self._missing(source) + later, code="missing-source")
         if read.must_be_secure and not value.secure:
-            raise Invalid(messages.not_secure(source.name))
+            raise Invalid(messages.not_secure(source.name), code="not-secure")
         if value.text is None:
-            raise Invalid(f"{source} is binary, and a container would get an empty variable. Store it as a string.")
+            raise Invalid(
+                f"{source} is binary, and a container would get an empty variable. Store it as a string.",
+                code="bad-value",
+            )
         if not isinstance(source, Secret) or not source.key:
             return value.text
         if (text := _json_key(value.text, source.key)) is None:
-            raise Invalid(f"{source} has no JSON key {source.key}. Add it to the secret, or correct the key.{later}")
+            raise Invalid(
+                f"{source} has no JSON key {source.key}. Add it to the secret, or correct the key.{later}",
+                code="missing-key",
+            )
         return text
 
     def _missing(self, source: Source) -> str:
@@ -124,12 +130,12 @@ class Chooser:
     def _refuse_deleted(self, binding: Binding) -> None:
         for source in (read.source for read in binding.reads):
             if isinstance(source, Parameter) and source not in self.values and source.at("") not in self.values:
-                raise Invalid(self._missing(source))
+                raise Invalid(self._missing(source), code="missing-source")
 
     def _refuse_revoked(self, origins: Iterable[Origin]) -> None:
         for origin in origins:
             if is_revoked(origin, self.revocations):
-                raise Invalid(messages.revoked(origin.source, self.home))
+                raise Invalid(messages.revoked(origin.source, self.home), code="revoked")
 
 
 def _recreated(source: Parameter) -> str:
@@ -155,14 +161,21 @@ def _json_key(text: str, key: str) -> str | None:
 def _refuse_unstorable(parameter: Parameter, text: str) -> None:
     if len(parameter.arn) > _LONGEST_ARN:
         raise Invalid(
-            "its snapshot's name would be too long. Shorten the role's pinned-secrets tag, or the logical id."
+            "its snapshot's name would be too long. Shorten the role's pinned-secrets tag, or the logical id.",
+            code="limit",
         )
     if not is_text(text):
-        raise Invalid("its value holds half of a surrogate pair, which a parameter can't store. Correct the text.")
+        raise Invalid(
+            "its value holds half of a surrogate pair, which a parameter can't store. Correct the text.",
+            code="bad-value",
+        )
     if len(text.encode()) > _ADVANCED_BYTES:
-        raise Invalid("its value is over 8 KB, the most that a parameter holds. Split it into several variables.")
+        raise Invalid(
+            "its value is over 8 KB, the most that a parameter holds. Split it into several variables.", code="limit"
+        )
     if not text or "}}" in text.partition("{{")[2]:
         raise Invalid(
             "its value is empty or holds {{ and }}, and a parameter can't store that. "
-            "Give each reference a variable of its own."
+            "Give each reference a variable of its own.",
+            code="bad-value",
         )

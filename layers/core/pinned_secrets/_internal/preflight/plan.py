@@ -55,7 +55,7 @@ def decide(
             if pin := chooser.pin(binding):
                 pins[path] = pin
         except Invalid as error:
-            problems.append(Problem(binding.where, str(error)))
+            problems.append(error.at(binding.where))
     value_from = {
         path: pin.parameter.arn if isinstance(pin, Snapshot) else pin.value_from() for path, pin in pins.items()
     }

@@ -83,7 +83,7 @@ def pin_images(spec: TaskSpec, digests: Mapping[int, str | None], inspector: Ins
         image, written = wanted[number].image, spec.request["containerDefinitions"][number]["image"]
         if digest is None:
             if not inspector.is_cache(image.repository):
-                problems.append(Problem(wanted[number].where, missing_image(image)))
+                problems.append(Problem(wanted[number].where, missing_image(image), code="missing-image"))
             continue
         images[number] = written if "@" in written else f"{image.uri}@{digest}"
         if "@" not in written:
@@ -104,17 +104,27 @@ def image_warnings(spec: TaskSpec, registered: Mapping[str, Any], inspector: Ins
     for number, name, _ in _containers(spec):
         text, where = registered["containerDefinitions"][number]["image"], f"{spec.name}/{name}/Image"
         if "@" not in text and spec.settings.pins_image(name) and number not in wanted:
-            yield Problem(where, _can_move(text, "PinImages pins only images in private ECR. Use a digest."))
+            yield Problem(
+                where,
+                _can_move(text, "PinImages pins only images in private ECR. Use a digest."),
+                code="image-can-move",
+            )
         elif "@" not in text and number in wanted and inspector.is_cache(wanted[number].image.repository):
-            yield Problem(where, _can_move(text, "Its pull-through cache doesn't hold it yet. Pull it once."))
+            yield Problem(
+                where,
+                _can_move(text, "Its pull-through cache doesn't hold it yet. Pull it once."),
+                code="image-can-move",
+            )
         elif number not in wanted and can_move(text):
-            yield Problem(where, _can_move(text, "Set PinImages." if ecr_image(text) else "Use a digest."))
+            yield Problem(
+                where, _can_move(text, "Set PinImages." if ecr_image(text) else "Use a digest."), code="image-can-move"
+            )
         elif "@" in text and number in wanted and inspector.expires_untagged(wanted[number].image.repository):
             message = (
                 f"a lifecycle rule of repository {wanted[number].image.repository.name} expires untagged images, so "
                 "once the tag moves it can delete the one that a revision needs. Give each image a lasting tag too."
             )
-            yield Problem(where, message)
+            yield Problem(where, message, code="image-can-expire")
 
 
 def found_digests(found: ecr.Digests, wanted: Mapping[int, Pull]) -> dict[int, str | None]:

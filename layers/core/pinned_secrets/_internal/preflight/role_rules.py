@@ -22,9 +22,12 @@ def usable_role(written: str, home: Location, inspector: Inspector, provider: Co
     if arn != written and ":" not in written and (role := inspector.role(arn, with_policies=False)):
         arn = role.arn
     if ":role/" not in arn or arn.count(":") != 5 or replace(Location.of(arn), region=home.region) != home:
-        raise Invalid(f"{written} is not a role of this account. Give a role's name or ARN.")
+        raise Invalid(f"{written} is not a role of this account. Give a role's name or ARN.", code="bad-role")
     if provider and not provider.allows_role(arn):
-        raise Invalid(f"the provider may not use role {arn}. Use another, or add it to the provider's AllowedRoles.")
+        raise Invalid(
+            f"the provider may not use role {arn}. Use another, or add it to the provider's AllowedRoles.",
+            code="not-allowed",
+        )
     return arn
 
 
@@ -33,17 +36,20 @@ def provider_trust(role: Role, provider: ProviderRole, home: Location) -> Findin
     finding = judge_trust(role, home, provider.arn)
     if finding.verdict is not Verdict.DENY:
         return finding
-    reason = onboarding.untrusted(role.name, provider, finding.reason.partition(": ")[2])
+    reason = onboarding.untrusted(role.name, provider, finding.cause)
     return replace(finding, reason=reason, fix=None)
 
 
 def namespace(role: Role, home: Location) -> str:
     """The role's namespace, which a role with snapshots must have."""
     if role.tags is None:
-        raise Invalid(f"iam:GetRole failed for role {role.name}, so its tag isn't known. Check the provider's rights.")
+        raise Invalid(
+            f"iam:GetRole failed for role {role.name}, so its tag isn't known. Check the provider's rights.",
+            code="role-tags-unread",
+        )
     if found := onboarding.namespace_of(role.tags):
         return found
-    raise Invalid(onboarding.untagged(role.name, home))
+    raise Invalid(onboarding.untagged(role.name, home), code="role-untagged")
 
 
 def snapshot_access(role: Role, folder: str, key: Key | None, home: Location, now: datetime) -> Finding:
@@ -54,11 +60,15 @@ def snapshot_access(role: Role, folder: str, key: Key | None, home: Location, no
         return finding
     if key and key.state not in (None, "Enabled", "Updating"):
         return Finding(
-            Verdict.DENY, "kms:Decrypt", f"the provider's snapshot key {key.name} is {key.state}.", "Enable it."
+            Verdict.DENY,
+            "kms:Decrypt",
+            f"the provider's snapshot key {key.name} is {key.state}.",
+            "Enable it.",
+            code="key-unusable",
         )
     if key and judge_read(role, replace(target, key=replace(key, policy=_OPEN_KEY)), now).verdict is not Verdict.DENY:
         reason = f"the policy of the snapshot key {key.name} doesn't let role {role.name} decrypt its snapshots."
-        return Finding(Verdict.DENY, "kms:Decrypt", reason, KEY_POLICY_FIX)
+        return Finding(Verdict.DENY, "kms:Decrypt", reason, KEY_POLICY_FIX, code="access-denied")
     # The fix must cover the namespace, not one snapshot in it.
     whole = onboarding.namespace_arn(home, folder.split("/")[2])
     fix = finding.fix and finding.fix.replace(target.arn, whole)

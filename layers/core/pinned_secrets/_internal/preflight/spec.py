@@ -53,7 +53,7 @@ class TaskSpec:
 def read_spec(properties: Mapping[str, Any], owner: Owner, shape: Any, stack_tags: Mapping[str, str]) -> TaskSpec:
     """Reads on after a problem, so that the user learns of everything at once. `shape` is `ecs.request_shape`."""
     name, settings = name_of(properties, owner), settings_of(properties)
-    problems = [Problem(name, text) for _, text in mistakes(_written_settings(properties))]
+    problems = [Problem(name, text, code="bad-setting") for _, text in mistakes(_written_settings(properties))]
     native = {
         key: value
         for key, value in properties.items()
@@ -62,7 +62,9 @@ def read_spec(properties: Mapping[str, Any], owner: Owner, shape: Any, stack_tag
     request = convert({**native, "Family": family_for(native, owner, name)}, shape, name, problems)
     request.pop("tags", None)
     if len(request.get("family", "")) > records.LONGEST_FAMILY:
-        problems.append(Problem(name, f"Family is too long. Shorten it to {records.LONGEST_FAMILY} characters."))
+        problems.append(
+            Problem(name, f"Family is too long. Shorten it to {records.LONGEST_FAMILY} characters.", code="limit")
+        )
     problems += records.tag_problems(records.inheritable(stack_tags) | tags_of(properties), name)
     problems += _clashes(request, name)
 
@@ -74,9 +76,9 @@ def read_spec(properties: Mapping[str, Any], owner: Owner, shape: Any, stack_tag
             if binding := _binding(path, entry, where, owner.home, settings):
                 bindings[path] = replace(binding, container=container, variable=variable)
         except Invalid as error:
-            problems.append(Problem(where, str(error)))
+            problems.append(error.at(where))
         if "executionRoleArn" not in request and not role_is_unknown:
-            problems.append(Problem(where, _no_execution_role(native)))
+            problems.append(Problem(where, _no_execution_role(native), code="no-execution-role"))
     return TaskSpec(
         name=name,
         owner=owner,
@@ -140,6 +142,7 @@ def oversize(request: Mapping[str, Any], name: str) -> Iterator[Problem]:
             name,
             "with its snapshots' ARNs the definition is too large: ECS takes 64 KiB. "
             "Move plain variables to EnvironmentFiles, or keep several secrets in one value.",
+            code="limit",
         )
 
 
@@ -155,7 +158,8 @@ def _binding(path: Path, entry: dict[str, Any], where: str, home: Location, sett
     if entry.keys() - {"Rotates", "LookedUp"} != {"Name", "ValueFrom"} or _names_a_version(_kept(entry)):
         raise Invalid(
             "the setting Unchecked leaves it as written, and ECS can't take a version or a reference. "
-            "Remove it from Unchecked, or give it a plain ValueFrom."
+            "Remove it from Unchecked, or give it a plain ValueFrom.",
+            code="bad-setting",
         )
     return None
 
@@ -207,4 +211,4 @@ def _clashes(request: Mapping[str, Any], name: str) -> Iterator[Problem]:
                 plain, lists = set(holder.get("options", ())), ("Options", "SecretOptions")
             secrets = (label(entry, position) for position, entry in enumerate(holder[key]))
             for variable, message in messages.clashes(plain, secrets, *lists):
-                yield Problem(f"{name}/{label(container, number)}/{variable}", message)
+                yield Problem(f"{name}/{label(container, number)}/{variable}", message, code="name-clash")

@@ -119,4 +119,4 @@ def _refuse_other_types(served: ResourceType, event: Mapping[str, Any]) -> None:
     written = event.get("ResourceType", _UNNAMED_TYPE)
     if written not in (served.name, _UNNAMED_TYPE) and not served.made(event.get("PhysicalResourceId") or ""):
         message = f"this function serves {served.name}, not {written}. Correct the resource's Type or ServiceToken."
-        raise Refusal([Problem(str(event.get("LogicalResourceId")), message)])
+        raise Refusal([Problem(str(event.get("LogicalResourceId")), message, code="bad-event")])

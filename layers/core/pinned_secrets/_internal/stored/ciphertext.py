@@ -31,13 +31,15 @@ def unpack(text: str, parameter: Parameter) -> bytes:
     if not found:
         raise Invalid(
             f"Encrypted is not the whole of what `{command(parameter)}` prints. Run that, and paste its output. "
-            "If this was the secret itself, treat it as leaked."
+            "If this was the secret itself, treat it as leaked.",
+            code="bad-ciphertext",
         )
     if other := [part for part, ours in _made_for(parameter).items() if ours and found[part] != _hashed(ours)]:
         where = f" in account {parameter.home.account}" if "account" in other else ""
         raise Invalid(
             f"Encrypted was made for another {' and '.join(other)}. Run `{command(parameter)}`{where}, "
-            "and paste its output."
+            "and paste its output.",
+            code="bad-ciphertext",
         )
     return found["blob"]
 

@@ -8,7 +8,8 @@ class NewerFormat(Invalid):
 
     def __init__(self, what: str, number: int) -> None:
         super().__init__(
-            f"{what} is in stored format {number}, and this Pinned Secrets is too old to read it. Upgrade it."
+            f"{what} is in stored format {number}, and this Pinned Secrets is too old to read it. Upgrade it.",
+            code="newer-format",
         )
 
 

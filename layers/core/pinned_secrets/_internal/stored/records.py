@@ -136,7 +136,11 @@ def tag_problems(tags: Mapping[str, str], where: str) -> Iterator[Problem]:
         message = (
             f"it has {len(tags)} tags with the stack's, and the provider needs 5 of ECS's 50. Keep {MAX_USER_TAGS}."
         )
-        yield Problem(where, message)
+        yield Problem(where, message, code="limit")
     for key in tags:
         if key.startswith(PREFIX):
-            yield Problem(where, f"the tag {key} starts with {PREFIX}, as only the provider's may. Remove it.")
+            yield Problem(
+                where,
+                f"the tag {key} starts with {PREFIX}, as only the provider's may. Remove it.",
+                code="bad-property",
+            )

@@ -82,7 +82,8 @@ def describe(recipe: Recipe, home: Location) -> str:
     if len(text) > _LONGEST_DESCRIPTION:
         raise Invalid(
             f"its sources' names are too long: a snapshot's description lists them, in {_LONGEST_DESCRIPTION} "
-            "characters. Use shorter names, or fewer references in one value."
+            "characters. Use shorter names, or fewer references in one value.",
+            code="limit",
         )
     return text
 

@@ -65,9 +65,11 @@ class Record:
         if new.fingerprint == old.fingerprint:
             raise Invalid(
                 f"the tag {_VERSIONS_TAG} of {new.name} no longer says which version is this stack's. "
-                "Raise Generate.Serial, which makes a new value."
+                "Raise Generate.Serial, which makes a new value.",
+                code="no-record",
             )
         raise Invalid(
             "Parameter Store changes KeyId or Description only along with the value, which the provider can't read. "
-            "Undo that change, or raise Generate.Serial in the same deploy, which makes a new value."
+            "Undo that change, or raise Generate.Serial in the same deploy, which makes a new value.",
+            code="needs-new-value",
         )

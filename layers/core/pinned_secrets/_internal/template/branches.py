@@ -115,5 +115,8 @@ def extended(node: Any, extra: list[Any], name: str) -> Any:
     if node is None or node == NO_VALUE:
         return list(extra)
     if not isinstance(node, list):
-        raise Invalid(f"the macro must add to {name}, which is not a list or an Fn::If of lists. Write it as one.")
+        raise Invalid(
+            f"the macro must add to {name}, which is not a list or an Fn::If of lists. Write it as one.",
+            code="not-editable",
+        )
     return node + extra

@@ -48,14 +48,13 @@ def diagnose(key: Key, home: Location, now: datetime, writer: Role | None = None
     snapshot = Target(namespace.replace("*", "stack/resource/snapshot"), "a snapshot", key, tags={})
     own = judge_read(_role(home, _NAMESPACE, grant_statement(namespace)), snapshot, now)
     if own.verdict is Verdict.DENY:
-        cause = own.reason.partition("\n")[2]
-        return Diagnosis(Status.BROKEN, f"Tasks can't read snapshots under {key.name}. {cause}", _fix(key, home))
+        return Diagnosis(Status.BROKEN, f"Tasks can't read snapshots under {key.name}. {own.cause}", _fix(key, home))
     strangers = [judge_read(_role(home, tag, _EVERYTHING), snapshot, now) for tag in ("other", None)]
     if any(each.verdict is Verdict.ALLOW for each in strangers):
         return Diagnosis(
             Status.BROKEN, f"The policy of {key.name} lets a role decrypt other roles' snapshots.", _RESTORE
         )
-    doubts = [each.reason.partition("\n")[2] for each in (own, *strangers) if each.verdict is Verdict.UNKNOWN]
+    doubts = [each.cause for each in (own, *strangers) if each.verdict is Verdict.UNKNOWN]
     for decision in _encryptions(writer, snapshot, key, now) if writer else ():
         if decision.permitted is False:
             cause, fix = why_denied(decision, key.name)

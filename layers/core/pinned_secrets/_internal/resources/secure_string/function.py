@@ -56,15 +56,18 @@ def _work(raw: Mapping[str, Any], aws: Aws, answer: Answer) -> None:
         elif event.type != "Delete" and phase.deploying:
             _deploy(event, writer, answer)
         else:
-            raise Invalid(f"the stack is {status}, and the provider acts only for a stack operation in progress.")
+            raise Invalid(
+                f"the stack is {status}, and the provider acts only for a stack operation in progress.",
+                code="stack-state",
+            )
     except Invalid as error:
-        raise Refusal([Problem(event.name, str(error))]) from None
+        raise Refusal([error.at(event.name)]) from None
 
 
 def _deploy(event: Event, writer: Writer, answer: Answer) -> None:
     home = event.owner.home
     if mistakes := list(declaration_rules.mistakes(event.properties, home, os.environ["WRITABLE_NAMES"].split())):
-        raise Refusal(Problem(event.name, message) for _, message in mistakes)
+        raise Refusal(Problem(event.name, message, code="bad-declaration") for _, message in mistakes)
     new = Declaration.read(event.properties)
     if new.name == event.physical_id:
         version = writer.update(new, Declaration.if_valid(event.old_properties, home))
@@ -79,10 +82,10 @@ def _roll_back(event: Event, writer: Writer, answer: Answer) -> None:
         Declaration.if_valid(each, event.owner.home) for each in (event.properties, event.old_properties)
     )
     if not restored:
-        raise Invalid("the properties that the stack is rolling back to were never deployed.")
+        raise Invalid("the properties that the stack is rolling back to were never deployed.", code="no-record")
     _answer(answer, event, restored.name, UNKNOWN_VERSION)
     if not (version := writer.recorded_version(restored)):
-        raise Invalid("no version is on record for the properties that the stack is rolling back to.")
+        raise Invalid("no version is on record for the properties that the stack is rolling back to.", code="no-record")
     _answer(answer, event, restored.name, version)
     if undone and undone.name == restored.name:
         writer.restore_tags(restored, undone)

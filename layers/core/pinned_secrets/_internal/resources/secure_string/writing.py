@@ -51,7 +51,9 @@ class Writer:
         """The version is on record before anyone hears of it."""
         user_tags, tags = self._user_tags(new), self._own_tags(new.name)
         if tags is None:
-            raise Invalid(_not_ours(new.name, ssm.tags(self.aws, new.name), was_ours=old is not None))
+            raise Invalid(
+                _not_ours(new.name, ssm.tags(self.aws, new.name), was_ours=old is not None), code="name-taken"
+            )
         version = self._version(new, old)
         self._retag(new.name, tags, user_tags, old)
         return version
@@ -95,7 +97,8 @@ class Writer:
         tags = inherited | declaration.tags
         if len(tags) > declaration_rules.MAX_TAGS:
             raise Invalid(
-                f"with the stack's it has {len(tags)} tags, and takes {declaration_rules.MAX_TAGS}. Remove some."
+                f"with the stack's it has {len(tags)} tags, and takes {declaration_rules.MAX_TAGS}. Remove some.",
+                code="limit",
             )
         return tags
 
@@ -116,7 +119,8 @@ class Writer:
                 raise
             raise Invalid(
                 "Encrypted can't be decrypted. It was changed, or made for another name, account or region, or its "
-                f"key is out of use. Run `{ciphertext.command(parameter)}`, and paste its output.\nAWS said: {error}"
+                f"key is out of use. Run `{ciphertext.command(parameter)}`, and paste its output.\nAWS said: {error}",
+                code="bad-ciphertext",
             ) from None
 
     def _now(self) -> str:
@@ -155,5 +159,6 @@ def _explained(declaration: Declaration) -> Iterator[None]:
         raise Invalid(
             f"the provider can't write {declaration.name} under the key {declaration.key_id}. Check that it is an "
             "enabled symmetric key whose policy lets the provider's SecureStringRoleArn encrypt, and that no boundary "
-            f"or SCP denies the write.\nAWS said: {error}"
+            f"or SCP denies the write.\nAWS said: {error}",
+            code="key-unusable",
         ) from None

@@ -52,7 +52,9 @@ def _store(job: Invocation, plan: Plan, session: RoleSession) -> None:
         faults = dict.fromkeys(plan.snapshots.values(), str(error))
     if faults:
         raise Refusal(
-            Problem(plan.bindings[path].where, faults[each]) for path, each in plan.snapshots.items() if each in faults
+            Problem(plan.bindings[path].where, faults[each], code="snapshot")
+            for path, each in plan.snapshots.items()
+            if each in faults
         )
 
 
@@ -62,7 +64,7 @@ def _refuse_if_revoked(job: Invocation, plan: Plan) -> None:
     if revoked:
         ssm.delete(job.aws, sorted({each.parameter.name for path, each in plan.snapshots.items() if path in revoked}))
         raise Refusal(
-            Problem(plan.bindings[path].where, messages.revoked(origin.source, job.event.owner.home))
+            Problem(plan.bindings[path].where, messages.revoked(origin.source, job.event.owner.home), code="revoked")
             for path, origin in revoked.items()
         )
 
@@ -78,7 +80,9 @@ def _refuse_if_abandoned(job: Invocation, plan: Plan) -> None:
         return
     if job.event.type == "Create" and not is_revision_arn(_named_by_stack(job)):  # Its Delete may have come and gone.
         ssm.delete(job.aws, sorted({each.parameter.name for each in plan.snapshots.values()}))
-    raise Refusal([Problem(job.event.name, f"the stack is now {status}, so this deploy was given up.")])
+    raise Refusal(
+        [Problem(job.event.name, f"the stack is now {status}, so this deploy was given up.", code="stack-state")]
+    )
 
 
 def _named_by_stack(job: Invocation) -> str | None:

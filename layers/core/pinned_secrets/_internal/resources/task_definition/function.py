@@ -33,7 +33,7 @@ def _work(raw: Mapping[str, Any], aws: Aws, answer: Answer) -> None:
     try:
         _dispatch(event, aws, answer)
     except NewerFormat as error:
-        raise Refusal([Problem(event.name, str(error))]) from None
+        raise Refusal([error.at(event.name)]) from None
 
 
 def _dispatch(event: Event, aws: Aws, answer: Answer) -> None:
@@ -61,7 +61,7 @@ def _dispatch(event: Event, aws: Aws, answer: Answer) -> None:
         answer.physical_id = deploy(job)
     else:
         message = f"the stack is {status}, and the provider acts only for a stack operation that is in progress."
-        raise Refusal([Problem(event.name, message)])
+        raise Refusal([Problem(event.name, message, code="stack-state")])
 
 
 TASK_DEFINITION = ResourceType(

@@ -35,7 +35,7 @@ def prove(spec: TaskSpec, bindings: Mapping[Path, Binding], session: RoleSession
         pins = {path: pin for path, binding in bindings.items() if (pin := _native_pin(binding, values))}
         by_id = session.read(pins.values(), patience=patience, expected=True)
     except Invalid as error:
-        return Proof(problems=tuple(Problem(binding.where, str(error)) for binding in bindings.values()))
+        return Proof(problems=tuple(error.at(binding.where) for binding in bindings.values()))
 
     passed, problems = {}, []
     for path, binding in bindings.items():
@@ -50,7 +50,7 @@ def prove(spec: TaskSpec, bindings: Mapping[Path, Binding], session: RoleSession
             else:
                 refusals.append(_unreadable_pin(session, pins[path], by_id[pins[path]]))
         advice = f"\n{role_rules.split_advice(spec.unordered_policies)}" if spec.unordered_policies else ""
-        problems += [Problem(binding.where, message + advice) for message in refusals]
+        problems += [Problem(binding.where, message + advice, code="access-denied") for message in refusals]
         if not refusals:
             passed[path] = binding
     return Proof(passed, values, tuple(problems))

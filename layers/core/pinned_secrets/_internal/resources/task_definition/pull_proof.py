@@ -41,9 +41,9 @@ def prove_pulls(findings: Findings, session: RoleSession, inspector: Inspector, 
     try:
         session.until(attempt, patience)
     except Invalid as error:
-        return PullProof(problems=tuple(Problem(pull.where, str(error)) for pull in wanted.values()))
+        return PullProof(problems=tuple(error.at(pull.where) for pull in wanted.values()))
     problems = (
-        Problem(pull.where, _explain(session, inspector, pull, refusal))
+        Problem(pull.where, _explain(session, inspector, pull, refusal), code="access-denied")
         for pull in wanted.values()
         if isinstance(refusal := found[pull.image], AwsError)
     )

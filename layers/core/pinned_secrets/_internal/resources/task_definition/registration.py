@@ -63,7 +63,7 @@ def ensure(
     except AwsError as error:
         _remove_unsealed(job, request["family"], record)
         fix = "Deploy again." if error.transient else "Correct the definition, or the provider's rights."
-        raise Refusal([Problem(event.name, f"{error}. {fix}")]) from None
+        raise Refusal([Problem(event.name, f"{error}. {fix}", code="aws-error")]) from None
 
 
 def update_in_place(job: Invocation, revision: Revision, mark: RevisionRecord) -> None:

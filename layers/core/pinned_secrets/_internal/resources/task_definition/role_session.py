@@ -42,7 +42,7 @@ class RoleSession:
                 return
         if refusal:
             name = self._role_arn.rpartition("/")[2]
-            raise Invalid(onboarding.untrusted(name, self._job.config.role, f"{refusal}."))
+            raise Invalid(onboarding.untrusted(name, self._job.config.role, f"{refusal}."), code="role-untrusted")
 
     def read(
         self, sources: Iterable[Source], *, patience: float = PROPAGATION_SECONDS, expected: bool = False

@@ -44,7 +44,7 @@ def _write(job: Invocation, snapshot: Snapshot) -> None:
         advice = f"its snapshot can't be written: {error}. Check the provider's rights and key, and deploy again."
         if "kms:" in error.detail.lower():
             advice = f"its snapshot can't be encrypted with {job.config.key_arn}: {error}. {KEY_POLICY_FIX}"
-        raise Invalid(_ADVICE.get(error.code, advice)) from None
+        raise Invalid(_ADVICE.get(error.code, advice), code="snapshot") from None
     job.log("Stored a snapshot", snapshot=name)
 
 
