@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import os
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from pinned_secrets._internal.aws.log import logger
 from pinned_secrets_tools._internal.demo.emulator import sealed_environment
+from tests.support import shortcuts
 from tests.support.account import open_account
 from tests.support.iam import evaluator
 from tests.support.stack import Stack
@@ -15,6 +17,9 @@ from tests.support.stack import Stack
 _sealed = sealed_environment(None)
 os.environ.clear()
 os.environ.update(_sealed)
+
+shortcuts.take()
+gc.set_threshold(50_000, 20, 20)  # By default, a fifth of the time goes to searching the libraries' models for garbage.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

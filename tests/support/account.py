@@ -13,10 +13,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import boto3
-import botocore.loaders
-import botocore.session
 from botocore.exceptions import ClientError
-from moto import mock_aws
 from typer.main import get_command
 from typer.testing import CliRunner
 
@@ -26,7 +23,7 @@ from pinned_secrets._internal.model.onboarding import ProviderRole, grant_statem
 from pinned_secrets_tools._internal.cli.app import app
 from pinned_secrets_tools._internal.cli.options import Surroundings
 from pinned_secrets_tools._internal.demo import agent
-from tests.support import provider
+from tests.support import provider, shortcuts
 from tests.support.docs import documented_rights, documented_statements
 from tests.support.iam import resources
 from tests.support.iam.evaluator import Identity
@@ -39,7 +36,6 @@ ECS_TRUST = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.co
 READ_ALL = {"Effect": "Allow", "Action": ["ssm:GetParameters", "secretsmanager:GetSecretValue"], "Resource": "*"}
 OPERATOR = HOME.role_arn("operator")
 _COMMANDS = tuple(get_command(app).commands)
-_LOADER = botocore.loaders.Loader()
 
 
 class FakeClock(Clock):
@@ -352,9 +348,7 @@ def _check_limits(call):
 
 
 def new_session():
-    core = botocore.session.get_session()
-    core.register_component("data_loader", _LOADER)
-    return boto3.Session("test", "test", region_name=HOME.region, botocore_session=core)
+    return boto3.Session("test", "test", region_name=HOME.region, botocore_session=shortcuts.botocore_session())
 
 
 class Inbox(http.server.ThreadingHTTPServer):
@@ -391,7 +385,7 @@ def open_inbox():
 
 @contextlib.contextmanager
 def open_account():
-    with mock_aws(config={"core": {"reset_boto3_session": False}}), open_inbox() as inbox:
+    with shortcuts.mocked_aws(), open_inbox() as inbox:
         account = Account(inbox)
         with mock.patch.dict(os.environ, account.installed.environment()):
             yield account
