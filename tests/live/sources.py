@@ -5,7 +5,7 @@ import hashlib
 import json
 import secrets
 
-from pinned_secrets._internal.aws import ecr, ecs, kms_crypto
+from pinned_secrets._internal.aws import ecr, ecs, kms
 from pinned_secrets._internal.model.images import ecr_image
 from pinned_secrets._internal.model.references import Parameter
 from pinned_secrets._internal.stored import ciphertext
@@ -71,7 +71,7 @@ def declared(box):
     stored = box.aws.call("ssm:GetParameter", Name=name, WithDecryption=True)["Parameter"]["Value"]
     parameter, value = Parameter(box.home, name), secrets.token_hex(16)
     box.labels |= {stored: "the generated value", value: "the encrypted value"}
-    blob = kms_crypto.encrypt(box.aws, box.provider["EncryptionKeyArn"], value.encode(), ciphertext.context(parameter))
+    blob = kms.encrypt(box.aws, box.provider["EncryptionKeyArn"], value.encode(), ciphertext.context(parameter))
     encrypted = deploy(Encrypted=ciphertext.pack(blob, parameter))
 
     yield Row("A declared secret's first revision gets", "the generated value", task_receives(box, generated))

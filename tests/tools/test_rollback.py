@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pinned_secrets._internal.aws.history import Deployment
+from pinned_secrets._internal.aws.ecs import Deployment
 from pinned_secrets_tools._internal.operate.target import retrace
 from tests.support.account import HOME, READ_ALL
 from tests.support.stack import Stack, current, task

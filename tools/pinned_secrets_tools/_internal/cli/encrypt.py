@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pinned_secrets._internal.aws import kms_crypto as kms
+from pinned_secrets._internal.aws import kms
 from pinned_secrets._internal.model import declaration_rules
 from pinned_secrets._internal.model.names import PROVIDER_STACK
 from pinned_secrets._internal.model.problems import Invalid

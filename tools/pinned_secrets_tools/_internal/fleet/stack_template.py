@@ -3,14 +3,14 @@
 import json
 from typing import Any
 
-from pinned_secrets._internal.aws import deployed
+from pinned_secrets._internal.aws import cloudformation
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.template.branches import section
 
 
 def processed_template(aws: Aws, stack: str, change_set_id: str = "") -> dict[str, Any]:
     """After its transforms. It is JSON, unless the template has no transform."""
-    text = deployed.template_text(aws, "Processed", stack, change_set_id)
+    text = cloudformation.template_text(aws, "Processed", stack, change_set_id)
     try:
         return section(json.loads(text))
     except ValueError:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from pinned_secrets._internal.account.usage import User, UserKind
-from pinned_secrets._internal.aws import deployed
-from pinned_secrets._internal.aws.deployed import Resource, StackDetails
+from pinned_secrets._internal.aws import cloudformation
+from pinned_secrets._internal.aws.cloudformation import Resource, StackDetails
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.references import Location
 from pinned_secrets_tools._internal.fleet.processed import Processed
@@ -38,7 +38,7 @@ class Stack:
     @property
     def values(self) -> dict[str, str | None]:
         """What `Ref` gives for its parameters."""
-        return {**self.details.parameters, "AWS::StackName": self.name, "AWS::StackId": self.id}
+        return {**self.details.values, "AWS::StackName": self.name, "AWS::StackId": self.id}
 
     def processed(self) -> Processed:
         if self._processed is None:
@@ -47,7 +47,7 @@ class Stack:
 
     def resources(self) -> dict[str, Resource]:
         if self._resources is None:
-            self._resources = deployed.resources(self._aws, self.id)
+            self._resources = cloudformation.resources(self._aws, self.id)
         return self._resources
 
     def logical_id_of(self, user: User) -> str | None:
@@ -59,7 +59,7 @@ class Stack:
 
 
 def all_stacks(aws: Aws) -> list[Stack]:
-    return [Stack(aws, details) for details in deployed.stacks(aws)]
+    return [Stack(aws, details) for details in cloudformation.stacks(aws)]
 
 
 def named(stacks: Collection[Stack], names: Collection[str]) -> list[Stack]:

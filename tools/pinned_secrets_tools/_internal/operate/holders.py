@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pinned_secrets._internal.account.usage import RUNNERS, User, UserKind
-from pinned_secrets._internal.aws import ecs, history
+from pinned_secrets._internal.aws import cloudformation, ecs
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model.references import Secret, Source
 from pinned_secrets._internal.model.revisions import Revision, Slot, short_name
@@ -194,7 +194,7 @@ class Search:
 
     def _stack_names(self, uuids: set[str]) -> dict[str, str]:
         try:
-            return history.stack_names(self._inventory.aws, uuids)
+            return cloudformation.stack_names(self._inventory.aws, uuids)
         except AwsError as error:
             self._incomplete.append(f"Stacks' names aren't shown: {failure(error)}.")
             return {}

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from pinned_secrets._internal.aws import ecs, history
+from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.ecs import Deployment
 from pinned_secrets._internal.aws.errors import AwsError
-from pinned_secrets._internal.aws.history import Deployment
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
 from pinned_secrets._internal.stored.records import record_on
 from pinned_secrets_tools._internal.errors import UsageError
@@ -77,7 +77,7 @@ def _deployments(inventory: Inventory, service: ecs.Service | None) -> tuple[lis
         if each.get("status") != "PRIMARY" and each.get("rolloutState") in ("COMPLETED", "FAILED")
     ]
     try:
-        return history.deployments(inventory.aws, service) or replaced, []
+        return ecs.deployments(inventory.aws, service) or replaced, []
     except AwsError as error:
         return replaced, [f"What the service ran before isn't known: {failure(error)}."]
 

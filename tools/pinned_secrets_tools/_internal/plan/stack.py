@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pinned_secrets._internal.aws import cloudformation, deployed
+from pinned_secrets._internal.aws import cloudformation
 from pinned_secrets._internal.aws.session import Aws, in_parallel
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets._internal.model.references import Location
@@ -41,7 +41,7 @@ def read_stack(aws: Aws, home: Location, name: str) -> Live:
     stack = cloudformation.stack(aws, name)
     if stack is None or stack.status in ("REVIEW_IN_PROGRESS", "DELETE_COMPLETE"):
         return Live(Deployed.new(home, name.split("/")[1] if "/" in name else name))
-    resources = deployed.resources(aws, stack.id)
+    resources = cloudformation.resources(aws, stack.id)
     services = [logical_id for logical_id, each in resources.items() if each.type == SERVICE]
     revisions = in_parallel(lambda service: running_revision(aws, stack.id, service), services)
     images: dict[str, Mapping[str, Any]] = {}
@@ -54,7 +54,7 @@ def read_stack(aws: Aws, home: Location, name: str) -> Live:
             written_images=images,
         ),
         status=stack.status,
-        parameters={key: value for key, value in stack.parameters.items() if value != deployed.HIDDEN},
+        parameters={key: value for key, value in stack.parameters.items() if stack.values[key] is not None},
         types={logical_id: each.type for logical_id, each in resources.items()},
         template=processed_template(aws, stack.id),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pinned_secrets._internal.aws import cloudformation, installation
+from pinned_secrets._internal.aws import cloudformation, lambdas
 from pinned_secrets._internal.aws.change_sets import UNDER_REVIEW
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws
@@ -18,7 +18,7 @@ class Installed:
     """The stack, and what its status and outputs mean."""
 
     name: str
-    stack: cloudformation.Stack
+    stack: cloudformation.StackDetails
 
     @property
     def version(self) -> str:
@@ -56,7 +56,7 @@ def find(aws: Aws) -> Installed | None:
     if stack := cloudformation.stack(aws, PROVIDER_STACK):
         return Installed(PROVIDER_STACK, stack)
     try:
-        tags = (installation.function(aws, _FUNCTION) or {}).get("Tags", {})
+        tags = (lambdas.function(aws, _FUNCTION) or {}).get("Tags", {})
     except AwsError as error:
         if not error.code.startswith("AccessDenied"):
             raise

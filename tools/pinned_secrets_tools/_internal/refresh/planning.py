@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from pinned_secrets._internal.account.usage import User, UserKind
-from pinned_secrets._internal.aws import deployed, ecr
+from pinned_secrets._internal.aws import change_sets, ecr, ecs
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.images import ecr_image, noted_tag, shown, tag_notes
 from pinned_secrets._internal.model.phases import Phase
@@ -219,14 +219,13 @@ def _rescaled(aws: Aws, user: User, tree: list[Stack]) -> Iterator[str]:
     for stack in tree if user.kind is UserKind.SERVICE else ():
         template, name = stack.processed(), stack.logical_id_of(user)
         written = template.text(template.properties(name).get("DesiredCount", "")) if name else ""
-        if written.isdigit() and (count := deployed.desired_count(aws, *user.name.split("/"))) not in (
-            None,
-            int(written),
-        ):
-            yield (
-                f"{user} has been scaled to {count}, and an update would set it back to {written}. "
-                f"Deploy the stack once without {name}'s DesiredCount."
-            )
+        cluster, _, service = user.name.partition("/")
+        for found in ecs.services(aws, cluster, [service]) if written.isdigit() else ():
+            if found.desired_count not in (None, int(written)):
+                yield (
+                    f"{user} has been scaled to {found.desired_count}, and an update would set it back to {written}. "
+                    f"Deploy the stack once without {name}'s DesiredCount."
+                )
 
 
 def _kept_images(definition: Definition) -> dict[str, str] | None:
@@ -277,6 +276,6 @@ def _unrepeatable(aws: Aws, request: Request, root: Stack, tree: list[Stack]) ->
         )
     for stack in tree:
         yield from rereads.changed_parameters(aws, stack)
-    waiting = [name for name in deployed.waiting_change_sets(aws, root.name) if not name.startswith("pinned-secrets-")]
+    waiting = [name for name in change_sets.waiting(aws, root.name) if not name.startswith("pinned-secrets-")]
     if waiting:
         yield f"an update would delete the change set {places(waiting)}, which is waiting. Execute or delete it."

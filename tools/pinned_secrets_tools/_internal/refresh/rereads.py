@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from pinned_secrets._internal.aws import deployed, ssm
+from pinned_secrets._internal.aws import cloudformation, secretsmanager, ssm
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.problems import Invalid
@@ -22,7 +22,7 @@ def changed_parameters(aws: Aws, stack: Stack) -> Iterator[str]:
     found = list(_unversioned(stack, [*stack.resources(), _OUTPUTS], ("ssm", "ssm-secure")))
     parameters = [source for _, source in found if isinstance(source, Parameter)]
     stored = ssm.describe(aws, (each for each in parameters if each.pinnable))
-    deployed_at = deployed.last_deployed(aws, stack.id) if stored else 0
+    deployed_at = cloudformation.last_deployed(aws, stack.id) if stored else 0
     for name, source in found:
         metadata = stored.get(source.arn) if source else None
         yield from _objection(name, source, metadata.modified if metadata else None, deployed_at)
@@ -31,7 +31,7 @@ def changed_parameters(aws: Aws, stack: Stack) -> Iterator[str]:
 def changed_secrets(aws: Aws, stack: Stack, updated: Collection[str]) -> Iterator[str]:
     """A `secretsmanager` reference is resolved again only in a resource that is updated."""
     for name, source in _unversioned(stack, updated, ("secretsmanager",)):
-        changed = deployed.secret_changed(aws, source.id, source.home.region) if isinstance(source, Secret) else None
+        changed = secretsmanager.last_changed(aws, source) if isinstance(source, Secret) else None
         yield from _objection(name, source, changed, stack.resources()[name].updated)
 
 

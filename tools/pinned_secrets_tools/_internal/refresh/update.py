@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from pinned_secrets._internal.aws import change_sets, deployed
+from pinned_secrets._internal.aws import change_sets, cloudformation
 from pinned_secrets._internal.aws.change_sets import ChangeSet
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.s3 import Bucket
@@ -62,7 +62,9 @@ def update(inventory: Inventory, request: Request, plan: StackPlan) -> Outcome:
     try:
         _settle_doubts(aws, request, root)
         body = (
-            read_text(request.template.path) if request.template else deployed.template_text(aws, "Original", root.id)
+            read_text(request.template.path)
+            if request.template
+            else cloudformation.template_text(aws, "Original", root.id)
         )
         with _change_set(aws, root, body, nested=len(plan.tree) > 1) as change_set:
             # The change set is of the stack as it is now, so only from here on does CloudFormation guard the rest.
@@ -85,7 +87,7 @@ def _settle_doubts(aws: Aws, request: Request, root: Stack) -> None:
     if request.template:
         template = mangling.restored(template, request.template.template)
     with _change_set(aws, root, json.dumps(template, ensure_ascii=False), nested=False) as probe:
-        changes = deployed.proposal(aws, probe.id).changes
+        changes = change_sets.proposal(aws, probe.id).changes
     _discard(aws, probe)
     edited = "" if probe.changes_nothing else probe.failure or places(proof.edited(changes))
     if edited and request.template:
@@ -151,7 +153,7 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
     reasons: list[str] = []
     pending = [(plan.root, change_set.id)]
     for stack, change_set_id in pending:
-        found = deployed.proposal(aws, change_set_id)
+        found = change_sets.proposal(aws, change_set_id)
         prefix = "" if stack is plan.root else f"in {stack.name}, "
         if found.failure:
             failure = change_set.failure if stack is plan.root else found.failure
@@ -177,20 +179,20 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
         raise _Refused(*reasons)
 
 
-def _objections(aws: Aws, stack: Stack, change_set_id: str, found: deployed.Proposal) -> Iterator[str]:
+def _objections(aws: Aws, stack: Stack, change_set_id: str, found: change_sets.Proposal) -> Iterator[str]:
     old, new = stack.processed(), processed_template(aws, stack.id, change_set_id)
     if differences := proof.template_differences(old, new):
         doubted = any(path[: len(each)] == each for path, text in strings(new) if "?" in text for each in differences)
         fix = GIVE_THE_TEMPLATE if doubted else _FROM_SOURCE
         yield f"the template would differ from the stack's in more than pins, at {places(differences)}. {fix}"
-    elif moved := proof.moved_parameters(new, stack.details.parameters, found.parameters):
+    elif moved := proof.moved_parameters(new, stack.details.values, found.parameters):
         yield f"the parameter {places(moved)} would take a new value from Parameter Store. {_FROM_SOURCE}"
     elif others := list(dict.fromkeys(proof.other_changes(found.changes))):
         yield f"the update would also {places(others)}. {_FROM_SOURCE}"
     yield from rereads.changed_secrets(aws, stack, [change["LogicalResourceId"] for change in found.changes])
 
 
-def _execute(aws: Aws, change_set: ChangeSet) -> change_sets.Outcome:
+def _execute(aws: Aws, change_set: ChangeSet) -> change_sets.OperationEnd:
     try:
         return change_sets.execute(aws, change_set)
     except AwsError as error:

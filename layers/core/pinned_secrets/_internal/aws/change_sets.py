@@ -9,6 +9,7 @@ from typing import Any
 
 from pinned_secrets._internal.aws import clients
 from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.cloudformation import parameter_values
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.phases import Phase
@@ -50,7 +51,7 @@ class ChangeSet:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OperationEnd:
     """How a stack's operation ended."""
 
     status: str
@@ -60,6 +61,17 @@ class Outcome:
     @property
     def succeeded(self) -> bool:
         return Phase.of(self.status) is Phase.SETTLED
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """All that a change set says."""
+
+    parameters: Mapping[str, str | None]
+    changes: tuple[Mapping[str, Any], ...]
+    """Each `ResourceChange`, as the API gives it."""
+    failure: str
+    """Why it can't be executed. It is empty if it can."""
 
 
 def parameters(*, given: Mapping[str, str], kept: Iterable[str]) -> list[dict[str, Any]]:
@@ -94,7 +106,20 @@ def changes(aws: Aws, change_set_id: str) -> tuple[Change, ...]:
     )
 
 
-def execute(aws: Aws, change_set: ChangeSet) -> Outcome:
+def proposal(aws: Aws, change_set_id: str) -> Proposal:
+    first, *others = pages(clients.cloudformation(aws).describe_change_set, ChangeSetName=change_set_id)
+    changes = tuple(each["ResourceChange"] for page in (first, *others) for each in page.get("Changes", ()))
+    failure = "" if first["Status"] == "CREATE_COMPLETE" else first.get("StatusReason") or first["Status"]
+    return Proposal(parameter_values(first.get("Parameters", ())), changes, failure)
+
+
+def waiting(aws: Aws, stack: str) -> list[str]:
+    """The names of those that could be executed. Executing any one deletes the others."""
+    listed = aws.pages("cloudformation:ListChangeSets", "Summaries", StackName=stack)
+    return [each["ChangeSetName"] for each in listed if each.get("ExecutionStatus") == "AVAILABLE"]
+
+
+def execute(aws: Aws, change_set: ChangeSet) -> OperationEnd:
     """Waits until the stack has finished, with any rollback."""
     return _follow(aws, change_set.stack_id, partial(_start, aws, change_set.id))
 
@@ -103,7 +128,7 @@ def discard(aws: Aws, change_set: ChangeSet) -> None:
     clients.cloudformation(aws).delete_change_set(ChangeSetName=change_set.id)
 
 
-def delete_stack(aws: Aws, stack_id: str) -> Outcome:
+def delete_stack(aws: Aws, stack_id: str) -> OperationEnd:
     return _follow(aws, stack_id, partial(clients.cloudformation(aws).delete_stack, StackName=stack_id))
 
 
@@ -131,7 +156,7 @@ def _explained(aws: Aws, change_set_id: str, reason: str) -> str:
     return " ".join([reason, *filter(None, (event.get("ValidationStatusReason") for event in events))])
 
 
-def _follow(aws: Aws, stack_id: str, start: Callable[[], object]) -> Outcome:
+def _follow(aws: Aws, stack_id: str, start: Callable[[], object]) -> OperationEnd:
     """Goes by the stack's new events, since for a moment its status may still be that of the last operation."""
     earlier = {event["EventId"] for event in itertools.islice(_events(aws, stack_id), 1)}
     start()
@@ -144,7 +169,7 @@ def _follow(aws: Aws, stack_id: str, start: Callable[[], object]) -> Outcome:
                 failure = f"{event['LogicalResourceId']}: {reason}"
             of_the_stack = event.get("PhysicalResourceId") == stack_id
             if of_the_stack and status not in ("", UNDER_REVIEW) and not Phase.of(status).in_progress:
-                return Outcome(status, failure)
+                return OperationEnd(status, failure)
     raise OutOfTime("waiting for the stack")
 
 

@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from collections.abc import Iterator
+from datetime import datetime
 
 # AWS's documented limits, as (burst, calls a second).
 RATE_LIMITS = {
@@ -64,3 +65,8 @@ class Pacer:
             )
             if turn > now:
                 self._clock.sleep(turn - now)
+
+
+def milliseconds(moment: datetime | None) -> int:
+    """Since the epoch, or 0 for a time that AWS has left out."""
+    return round(moment.timestamp() * 1000) if moment else 0

@@ -9,10 +9,13 @@ from pinned_secrets._internal.aws import clients
 from pinned_secrets._internal.aws.clients import pages
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
-from pinned_secrets._internal.model.revisions import Revision, family_of, number_of
+from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
 
 if TYPE_CHECKING:
     from types_boto3_ecs.type_defs import FailureTypeDef, ServiceTypeDef, TagTypeDef
+
+
+_ENDED_BADLY = ("STOPPED", "ROLLBACK_SUCCESSFUL", "ROLLBACK_FAILED")
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,19 @@ class Service:
     controller: str
     deployments: tuple[dict[str, Any], ...]
     load_balancers: tuple[dict[str, Any], ...]
+    desired_count: int | None = None
 
     def __str__(self) -> str:
         return f"{self.cluster.rpartition('/')[2]}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """A deployment of a service that has ended."""
+
+    revision: str
+    """As `family:number`."""
+    succeeded: bool
 
 
 def request_shape(aws: Aws) -> Any:
@@ -106,6 +119,29 @@ def services(aws: Aws, cluster: str, names: list[str] | None = None) -> Iterator
         yield from (_service(cluster, found) for found in reply["services"] if found.get("status") != "INACTIVE")
 
 
+def deployments(aws: Aws, service: Service) -> list[Deployment]:
+    """Oldest first. AWS doesn't say in which order it lists them."""
+    client = clients.ecs(aws)
+    listed = pages(client.list_service_deployments, cluster=service.cluster, service=service.name, maxResults=100)
+    ended = [
+        each
+        for page in listed
+        for each in page.get("serviceDeployments", ())
+        if each.get("status") in ("SUCCESSFUL", *_ENDED_BADLY) and each.get("targetServiceRevisionArn")
+    ]
+    ended.sort(key=lambda each: each.get("createdAt") or each["startedAt"])
+    definitions = {
+        each["serviceRevisionArn"]: short_name(each["taskDefinition"])
+        for batch in chunks(sorted({each["targetServiceRevisionArn"] for each in ended}), 20)
+        for each in client.describe_service_revisions(serviceRevisionArns=list(batch))["serviceRevisions"]
+    }
+    return [
+        Deployment(definitions[each["targetServiceRevisionArn"]], succeeded=each["status"] == "SUCCESSFUL")
+        for each in ended
+        if each["targetServiceRevisionArn"] in definitions
+    ]
+
+
 def running_tasks(aws: Aws, cluster: str, family: str | None = None) -> dict[str, str]:
     """The revision of each task that is starting or running, by the task's ARN."""
     client = clients.ecs(aws)
@@ -151,6 +187,7 @@ def _service(cluster: str, found: "ServiceTypeDef") -> Service:
         controller=controller.get("type", "ECS") if controller else "ECS",
         deployments=tuple(map(dict, deployments)),
         load_balancers=tuple(map(dict, found.get("loadBalancers") or ())),
+        desired_count=found.get("desiredCount"),
     )
 
 

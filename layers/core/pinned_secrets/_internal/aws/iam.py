@@ -35,3 +35,9 @@ def managed_policy(aws: Aws, arn: str) -> Any:
     client = clients.iam(aws)
     version = client.get_policy(PolicyArn=arn)["Policy"]["DefaultVersionId"]
     return client.get_policy_version(PolicyArn=arn, VersionId=version)["PolicyVersion"]["Document"]
+
+
+def trust_policies(aws: Aws) -> dict[str, Any]:
+    """Every role's, by its ARN."""
+    found = pages(clients.iam(aws).list_roles, MaxItems=1000)
+    return {each["Arn"]: each.get("AssumeRolePolicyDocument") or {} for page in found for each in page["Roles"]}

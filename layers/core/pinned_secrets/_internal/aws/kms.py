@@ -1,4 +1,4 @@
-"""KMS. Metadata only: nothing here encrypts or decrypts."""
+"""KMS: the metadata of keys, and the ciphertext of declared secrets."""
 
 import json
 from typing import TYPE_CHECKING, Any
@@ -39,6 +39,15 @@ def alias_times(aws: Aws, arn: str) -> dict[str, float]:
 def tags(aws: Aws, arn: str) -> dict[str, str]:
     found = pages(_client(aws, arn).list_resource_tags, KeyId=arn)
     return {tag["TagKey"]: tag["TagValue"] for page in found for tag in page.get("Tags", ())}
+
+
+def encrypt(aws: Aws, key_arn: str, value: bytes, context: dict[str, str]) -> bytes:
+    return clients.kms(aws).encrypt(KeyId=key_arn, Plaintext=value, EncryptionContext=context)["CiphertextBlob"]
+
+
+def decrypt(aws: Aws, blob: bytes, context: dict[str, str]) -> bytes:
+    """Names no key, so that ciphertext still opens under the key that an earlier installation left behind."""
+    return clients.kms(aws).decrypt(CiphertextBlob=blob, EncryptionContext=context)["Plaintext"]
 
 
 def _client(aws: Aws, arn: str) -> "KMSClient":

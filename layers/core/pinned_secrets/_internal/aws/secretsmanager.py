@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pinned_secrets._internal.aws import clients
 from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.clock import milliseconds
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.references import Secret
@@ -41,6 +42,17 @@ def describe(aws: Aws, secret: Secret) -> Metadata | None:
         tags={tag["Key"]: tag.get("Value", "") for tag in reply.get("Tags") or ()},
         stages={stage: version for version, stages in versions.items() for stage in stages},
     )
+
+
+def last_changed(aws: Aws, secret: Secret) -> int | None:
+    """In milliseconds. `None` if that can't be told."""
+    try:
+        reply = clients.secretsmanager(aws, secret.home.region).describe_secret(SecretId=secret.id)
+    except AwsError as error:
+        if error.transient:
+            raise
+        return None
+    return milliseconds(reply.get("LastChangedDate")) or None
 
 
 def policy(aws: Aws, secret: Secret) -> Any:

@@ -1,19 +1,19 @@
 """Parameter Store."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pinned_secrets._internal.aws import clients
 from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.clock import milliseconds
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
 from pinned_secrets._internal.model.references import Current, Parameter, rooted
 from pinned_secrets._internal.model.value import Value
 
 if TYPE_CHECKING:
-    from types_boto3_ssm.type_defs import ParameterStringFilterTypeDef, ParameterTypeDef
+    from types_boto3_ssm.type_defs import ParameterStringFilterTypeDef, ParameterTypeDef, TagTypeDef
 
 NAMES_A_READ = 10
 NAMES_A_FILTER = 50
@@ -88,7 +88,7 @@ def search(aws: Aws, option: str, names: Sequence[str], region: str | None = Non
             yield Metadata(
                 name=each["Name"],
                 version=each["Version"],
-                modified=_milliseconds(each["LastModifiedDate"]),
+                modified=milliseconds(each["LastModifiedDate"]),
                 secure=each["Type"] == "SecureString",
                 key=each.get("KeyId") or "alias/aws/ssm",
                 description=each.get("Description", ""),
@@ -96,12 +96,18 @@ def search(aws: Aws, option: str, names: Sequence[str], region: str | None = Non
             )
 
 
+def describe_all(aws: Aws) -> list[dict[str, Any]]:
+    """The metadata of every parameter in the region."""
+    found = pages(clients.ssm(aws).describe_parameters, MaxResults=50)
+    return [dict(each) for page in found for each in page["Parameters"]]
+
+
 def times_by_name(aws: Aws, names: Iterable[str]) -> dict[str, int]:
     """When each plain parameter that exists was last written. This takes the right to read them, and no search."""
 
     def fetch(batch: Sequence[str]) -> dict[str, int]:
         found = clients.ssm(aws).get_parameters(Names=list(batch), WithDecryption=False)["Parameters"]
-        return {each["Name"]: _milliseconds(each["LastModifiedDate"]) for each in found}
+        return {each["Name"]: milliseconds(each["LastModifiedDate"]) for each in found}
 
     batches = chunks(sorted(names), NAMES_A_READ)
     return {name: time for found in in_parallel(fetch, batches) for name, time in found.items()}
@@ -154,6 +160,33 @@ def create_secure(aws: Aws, name: str, text: str, key: str, description: str, *,
             raise
 
 
+def create(aws: Aws, name: str, text: str, *, key_id: str, description: str, tags: Mapping[str, str]) -> bool:
+    """Creates the parameter and its tags in one step. Returns false if the name is taken."""
+    try:
+        clients.ssm(aws).put_parameter(
+            Name=name,
+            Value=text,
+            Type="SecureString",
+            KeyId=key_id,
+            Description=description,
+            Tags=_tag_list(tags),
+            Overwrite=False,
+        )
+    except AwsError as error:
+        if error.code != "ParameterAlreadyExists":
+            raise
+        return False
+    return True
+
+
+def overwrite(aws: Aws, name: str, text: str, *, key_id: str, description: str) -> str:
+    """Returns the new version. After a lost reply the text is written again, so two versions may hold it."""
+    reply = clients.ssm(aws).put_parameter(
+        Name=name, Value=text, Type="SecureString", KeyId=key_id, Description=description, Overwrite=True
+    )
+    return str(reply["Version"])
+
+
 def put_plain(aws: Aws, name: str, text: str, description: str) -> bool:
     """Returns whether the parameter is new, which the write tells without a search."""
     client = clients.ssm(aws)
@@ -171,8 +204,28 @@ def tags(aws: Aws, name: str, region: str) -> dict[str, str]:
     return {tag["Key"]: tag["Value"] for tag in reply.get("TagList", ())}
 
 
+def tags_if_exists(aws: Aws, name: str) -> dict[str, str] | None:
+    """By name, and so without the lag of `describe`."""
+    try:
+        return tags(aws, name, aws.region)
+    except AwsError as error:
+        if error.code not in ("InvalidResourceId", "ParameterNotFound"):
+            raise
+        return None
+
+
+def tag(aws: Aws, name: str, tags: Mapping[str, str]) -> None:
+    if tags:
+        clients.ssm(aws).add_tags_to_resource(ResourceType="Parameter", ResourceId=name, Tags=_tag_list(tags))
+
+
+def untag(aws: Aws, name: str, keys: Collection[str]) -> None:
+    if keys:
+        clients.ssm(aws).remove_tags_from_resource(ResourceType="Parameter", ResourceId=name, TagKeys=sorted(keys))
+
+
 def _value(parameter: Parameter, found: "ParameterTypeDef") -> Value:
-    modified = _milliseconds(found["LastModifiedDate"]) if "LastModifiedDate" in found else 0
+    modified = milliseconds(found.get("LastModifiedDate"))
     return Value(found["Value"], parameter.arn, str(found.get("Version")), modified, found["Type"] == "SecureString")
 
 
@@ -180,5 +233,5 @@ def _spellings(name: str) -> list[str]:
     return [name] if "/" in name[1:] else [name, name[1:]]
 
 
-def _milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+def _tag_list(tags: Mapping[str, str]) -> list["TagTypeDef"]:
+    return [{"Key": key, "Value": value} for key, value in tags.items()]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from pinned_secrets._internal.access import Role
-from pinned_secrets._internal.aws import deployed, iam, installation
+from pinned_secrets._internal.aws import cloudformation, iam, ssm
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
 from pinned_secrets._internal.model.references import Location
@@ -51,12 +51,12 @@ class Examination:
         return sorted((name, each.physical_id) for name, each in self._resources.items() if each.type == resource_type)
 
     @cached_property
-    def _resources(self) -> dict[str, deployed.Resource]:
-        return deployed.resources(self.aws, self.installed.name)
+    def _resources(self) -> dict[str, cloudformation.Resource]:
+        return cloudformation.resources(self.aws, self.installed.name)
 
     @cached_property
     def parameters(self) -> list[dict[str, Any]]:
-        return installation.parameters(self.aws)
+        return ssm.describe_all(self.aws)
 
     @property
     def snapshots(self) -> list[dict[str, Any]]:

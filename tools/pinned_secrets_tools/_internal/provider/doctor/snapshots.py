@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pinned_secrets._internal.aws import installation
+from pinned_secrets._internal.aws import cloudformation
 from pinned_secrets_tools._internal.operate import copies
 from pinned_secrets_tools._internal.provider.doctor.diagnosis import Diagnosis, Status
 from pinned_secrets_tools._internal.provider.doctor.examination import Examination
@@ -31,7 +31,7 @@ def quota(examination: Examination) -> Iterator[Diagnosis]:
 def orphans(examination: Examination) -> Iterator[Diagnosis]:
     """The snapshots are listed before the stacks, so that a new stack's can't be taken for orphans."""
     names = [each["Name"] for each in examination.snapshots]
-    live = {stack_id.rpartition("/")[2] for stack_id in installation.live_stack_ids(examination.aws)}
+    live = {stack_id.rpartition("/")[2] for stack_id in cloudformation.live_stack_ids(examination.aws)}
     gone = {name for name in names if live.isdisjoint(name.split("/"))}
     if not gone:
         yield Diagnosis(Status.OK, "No snapshot has outlived its stack.")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pinned_secrets._internal.aws import installation
+from pinned_secrets._internal.aws import lambdas
 from pinned_secrets._internal.model.names import PROVIDER_STACK
 from pinned_secrets_tools._internal.provider.doctor.diagnosis import Diagnosis, Status
 from pinned_secrets_tools._internal.provider.doctor.examination import Examination
@@ -43,7 +43,7 @@ def functions(examination: Examination) -> Iterator[Diagnosis]:
 
 
 def _function(examination: Examination, name: str, declared: Mapping[str, Any]) -> Diagnosis:
-    found = installation.function(examination.aws, name)
+    found = lambdas.function(examination.aws, name)
     options = f"--function-name {name} --region {examination.home.region}"
     if not found:
         return Diagnosis(Status.BROKEN, f"{name} doesn't exist.", f"Reinstall: {examination.reinstall}")

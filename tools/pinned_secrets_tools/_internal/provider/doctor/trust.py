@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pinned_secrets._internal.access import Role
-from pinned_secrets._internal.aws import installation
+from pinned_secrets._internal.aws import iam
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.onboarding import ProviderRole, namespace_of
 from pinned_secrets_tools._internal.provider import onboard
@@ -23,7 +23,7 @@ def stale_roles(examination: Examination) -> Iterator[Diagnosis]:
         yield Diagnosis(Status.BROKEN, "The provider's role doesn't exist.", f"Reinstall: {examination.reinstall}")
         return
     provider, stale = ProviderRole(found.arn, found.id), []
-    for arn, document in installation.trust_policies(examination.aws).items():
+    for arn, document in iam.trust_policies(examination.aws).items():
         statements = listed(document.get("Statement", []))
         suspect = any(_names_a_deleted_role(each) or _has_an_old_id(each, provider) for each in statements)
         if suspect and (role := examination.role(arn)):

@@ -7,7 +7,7 @@ import contextlib
 import secrets
 from collections.abc import Iterator
 
-from pinned_secrets._internal.aws import ssm_writes as ssm
+from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.session import Aws
 
@@ -41,6 +41,6 @@ def locked(aws: Aws, name: str) -> Iterator[tuple[Aws, dict[str, str]]]:
 def _tags_showing(aws: Aws, name: str, key: str) -> dict[str, str]:
     """A read that shows the newest tag is not a stale one."""
     for _ in aws.patiently(_TURN_SECONDS):
-        if key in (tags := ssm.tags(aws, name) or {}):
+        if key in (tags := ssm.tags_if_exists(aws, name) or {}):
             return tags
     raise OutOfTime(f"waiting for the tags of {name}")
