@@ -1,0 +1,133 @@
+"""Each refusal of `refresh` that whole stacks on the emulator don't reach, and its confirmation."""
+
+import pytest
+
+from tests.support.account import refusal
+from tests.support.change_sets import SERVICE, Played, change, detail
+from tests.support.images import PULL, push, uri
+from tests.support.stack import current, task
+
+FOLLOWING = {"DB": current("/shop/db")}
+
+
+def play(account, stack, properties):
+    stack.deploy(properties)
+    account.put("/shop/db", "two")
+    account.before.append(played := Played(account, stack))
+    return played
+
+
+@pytest.fixture
+def played(account, stack):
+    """A stack whose one pin is behind."""
+    return play(account, stack, task(FOLLOWING))
+
+
+def refused(account, *words):
+    """Nothing may be executed, and no change set may stay."""
+    result = account.cli("refresh", "--yes", *words)
+    assert result.exit_code == 1, result.output
+    assert account.count("cloudformation:ExecuteChangeSet") == 0
+    assert account.count("cloudformation:DeleteChangeSet") == account.count("cloudformation:CreateChangeSet")
+    return result.stdout
+
+
+def test_with_nothing_in_the_way_it_goes_through(account, played):
+    assert "shop: refreshed" in account.cli("refresh", "--yes").stdout
+    assert account.receives(played.stack.revision) == {"DB": "two"}
+
+
+def test_a_change_set_that_alters_another_resource(account, played):
+    played.changes.append(change("Other", SERVICE, detail("DesiredCount")))
+
+    assert "would also modify Other/DesiredCount" in refused(account)
+
+
+def test_a_change_set_that_failed(account, played):
+    played.reply = {"Status": "FAILED", "StatusReason": "The macro said no."}
+
+    assert "the change set failed: The macro said no." in refused(account)
+
+
+@pytest.mark.parametrize(
+    ("action", "code", "reason"),
+    [
+        ("CreateChangeSet", "ValidationError", "made no change set"),
+        ("ExecuteChangeSet", "ChangeSetNotFound", "changed since the plan"),
+    ],
+)
+def test_what_cloudformation_refuses_is_a_refusal_and_no_error(account, played, action, code, reason):
+    account.before.insert(0, account.fail(f"cloudformation:{action}", refusal(code)))
+
+    result = account.cli("refresh", "--yes")
+
+    assert (result.exit_code, "shop: refused" in result.stdout, reason in result.stdout) == (1, True, True)
+
+
+def test_a_service_in_the_middle_of_a_deployment(account, played):
+    played.service["deployments"] = [{"taskDefinition": account.clone(played.stack.revision)}]
+
+    assert "in the middle of a deployment" in refused(account)
+
+
+def test_a_clone_that_is_behind_while_its_stack_isnt(account, played):
+    first = played.stack.revision
+    played.execute()
+    played.switch(account.clone(first))
+
+    assert "a clone that is behind" in refused(account)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda account, _: account.ssm.delete_parameter(Name="/shop/key"), "its source is gone"),
+        (lambda account, _: account.ssm.delete_parameter(Name=account.snapshots()[1]), "its snapshot is gone"),
+        (lambda _, entry: entry.update(ValueFrom="/shop/key:2"), "the template names another version"),
+    ],
+)
+def test_a_fixed_pin_that_an_update_couldnt_keep(account, stack, spoil, reason):
+    account.put("/shop/key", "one")
+    play(account, stack, properties := task({**FOLLOWING, "KEY": "/shop/key:1"}))
+    account.put("/shop/key", "two")
+    spoil(account, properties["ContainerDefinitions"][0]["Secrets"][1])
+
+    assert reason in refused(account)
+
+
+def test_a_tag_that_is_gone_or_cant_be_looked_up(account, stack):
+    account.allow("exec", PULL, policy_name="pull")
+    push(account, "web", "prod", "other")
+    play(account, stack, task(FOLLOWING, image=f"{uri('web')}:prod", settings={"PinImages": "true"}))
+
+    account.client("ecr").batch_delete_image(repositoryName="web", imageIds=[{"imageTag": "prod"}])
+    assert "the tag prod is gone" in refused(account)
+    account.fail("ecr:BatchGetImage")
+    assert "may have moved" in refused(account)
+
+
+def test_an_update_that_changed_a_setting_is_a_failure(account, played):
+    played.deployed["Cpu"] = "512"
+
+    result = account.cli("refresh", "--yes")
+
+    assert (result.exit_code, "shop:2 also differs from shop:1 in cpu" in result.stdout) == (1, True)
+
+
+def test_an_update_that_lost_the_definition_is_a_failure(account, played):
+    played.execute = lambda: played.described.resources.pop("Task")
+
+    result = account.cli("refresh", "--yes")
+
+    assert (result.exit_code, "no longer has a revision for Task/web/DB" in result.stdout) == (1, True)
+
+
+def test_bad_input_starts_nothing(account, played):
+    for words, reason in (
+        (["shop", "shpo"], "has no stack shpo"),
+        (["--secret", "/shop/bd"], "/shop/bd"),
+        (["--template", "template.yaml"], "--template is for one stack"),
+    ):
+        result = account.cli("refresh", "--yes", *words)
+        assert (result.exit_code, reason in result.stderr) == (2, True), result.output
+    assert account.count("cloudformation:CreateChangeSet") == 0
