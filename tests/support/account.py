@@ -85,6 +85,7 @@ class Account:
         if caller not in self._sessions:
             self._sessions[caller] = self._new_session()
             self._sessions[caller].events.register("before-call", functools.partial(self._before, caller))
+            shortcuts.reuse_clients(self._sessions[caller])
         return self._sessions[caller]
 
     def configure_provider(self, **parameters):

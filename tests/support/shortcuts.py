@@ -2,15 +2,18 @@
 
 import contextlib
 import functools
+import logging
 from unittest import mock
 
 import botocore.client
 import botocore.errorfactory
+import botocore.hooks
 import botocore.httpsession
 import botocore.loaders
 import botocore.regions
 import botocore.session
 import moto.backend_index
+import moto.core.responses
 import moto.kms.models
 from moto import mock_aws
 
@@ -25,6 +28,9 @@ def take():
     _once(creator, "_create_client_class", lambda _, service, model: model)
     _once(botocore.regions, "EndpointProvider", lambda ruleset_data, **_: id(ruleset_data))
     _once(botocore.httpsession.URLLib3Session, "_get_ssl_context", lambda _: None)
+    _once(botocore.hooks.EventAliaser, "_alias_event_name", lambda _, name: name)
+    _once(moto.core.responses, "method_names_from_class", lambda owner: owner)
+    logging.getLogger("botocore.hooks").setLevel(logging.INFO)  # At DEBUG it names each handler of each event.
     # moto gives even a symmetric key an RSA pair, which it never uses.
     _once(moto.kms.models, "generate_private_key", lambda spec: spec if spec == "SYMMETRIC_DEFAULT" else object())
 
@@ -35,6 +41,11 @@ def botocore_session():
     session.register_component("data_loader", _LOADER)
     session._register_internal_component("exceptions_factory", _EXCEPTIONS)
     return session
+
+
+def reuse_clients(session):
+    """The product asks for new clients at each invocation. Register the session's hooks first: a client copies them."""
+    session.client = functools.cache(session.client)
 
 
 @contextlib.contextmanager
