@@ -6,8 +6,8 @@ import pytest
 
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.unknown import Origin, StandIns
 from pinned_secrets_tools._compat.planned_role import RolePlanner
-from pinned_secrets_tools._internal.check.stand_ins import Origin, StandIns
 from pinned_secrets_tools._internal.cli.options import normalised, parameter_values
 from pinned_secrets_tools._internal.errors import UsageError
 from tests.support import ROOT

@@ -6,9 +6,9 @@ from typing import Any
 from pinned_secrets._internal.access import Policy, Role
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.check.policies import without_stand_ins
 from pinned_secrets_tools._internal.check.roles import PlannedRoles
-from pinned_secrets_tools._internal.check.stand_ins import StandIns
 from pinned_secrets_tools._internal.check.values import Values
 
 

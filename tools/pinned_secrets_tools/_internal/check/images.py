@@ -7,8 +7,8 @@ from pinned_secrets._internal.access import Verdict
 from pinned_secrets._internal.model.problems import Problem
 from pinned_secrets._internal.preflight import pull_rules
 from pinned_secrets._internal.template.branches import Place, objects
+from pinned_secrets._internal.template.unknown import Origin
 from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
-from pinned_secrets_tools._internal.check.stand_ins import Origin
 
 
 def open_images(rehearsal: Rehearsal) -> dict[str, str]:

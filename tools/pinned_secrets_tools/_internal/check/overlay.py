@@ -20,9 +20,9 @@ from pinned_secrets._internal.preflight.inspector import Inspector, call_for
 from pinned_secrets._internal.preflight.pull_rules import pulls
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.unknown import Origin, StandIns
 from pinned_secrets_tools._internal.check import policies
 from pinned_secrets_tools._internal.check.roles import PlannedRoles
-from pinned_secrets_tools._internal.check.stand_ins import Origin, StandIns
 from pinned_secrets_tools._internal.check.values import (
     ALIAS,
     ATTACHMENT,

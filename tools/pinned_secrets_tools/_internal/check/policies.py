@@ -7,7 +7,7 @@ from typing import Any
 from pinned_secrets._internal.access import Policy
 from pinned_secrets._internal.model.documents import listed, parsed_policy
 from pinned_secrets._internal.template.branches import Guards, Place, call, is_object, leaves, section
-from pinned_secrets_tools._internal.check.stand_ins import StandIns
+from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.check.values import SNIPPET
 
 UNREAD_SNIPPET = "an AWS::Include snippet, which wasn't read"

@@ -8,7 +8,7 @@ from pinned_secrets._internal.macro import Provider
 from pinned_secrets._internal.model.names import PROVIDER_STACK
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.preflight.config import Config
-from pinned_secrets_tools._internal.check.stand_ins import StandIns
+from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.provider.settings import provider_settings
 from pinned_secrets_tools._internal.templates import preview
 

@@ -16,9 +16,9 @@ from pinned_secrets._internal.preflight.forecast import Forecast
 from pinned_secrets._internal.preflight.pull_rules import with_running_images
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.template.branches import is_object
+from pinned_secrets._internal.template.unknown import Origin
 from pinned_secrets_tools._internal.check.overlay import Overlay
 from pinned_secrets_tools._internal.check.provider import Lenient
-from pinned_secrets_tools._internal.check.stand_ins import Origin
 from pinned_secrets_tools._internal.check.values import SNIPPET
 
 _CLOUDFORMATIONS_OWN = ("ServiceToken", "ServiceTimeout")

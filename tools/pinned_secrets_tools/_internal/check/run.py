@@ -17,13 +17,13 @@ from pinned_secrets._internal.model.references import Location
 from pinned_secrets._internal.model.settings import Settings
 from pinned_secrets._internal.template.branches import Guards, section
 from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.check import template_notes
 from pinned_secrets_tools._internal.check.images import image_doubts
 from pinned_secrets_tools._internal.check.overlay import Overlay
 from pinned_secrets_tools._internal.check.provider import Installed
 from pinned_secrets_tools._internal.check.rehearsal import Rehearsal, rehearse
 from pinned_secrets_tools._internal.check.report import Note, Report, Variable
-from pinned_secrets_tools._internal.check.stand_ins import StandIns
 from pinned_secrets_tools._internal.check.values import AssumingScope, Deployed
 from pinned_secrets_tools._internal.check.variables import Variables
 from pinned_secrets_tools._internal.check.verdicts import warnings_of

@@ -13,7 +13,7 @@ from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, fork, section
 from pinned_secrets._internal.template.existence import exists
 from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
-from pinned_secrets_tools._internal.check.stand_ins import Origin, StandIns
+from pinned_secrets._internal.template.unknown import Origin, StandIns
 
 ROLE, KEY, ALIAS = "AWS::IAM::Role", "AWS::KMS::Key", "AWS::KMS::Alias"
 MANAGED_POLICY, SECRET = "AWS::IAM::ManagedPolicy", "AWS::SecretsManager::Secret"

@@ -11,7 +11,7 @@ from pinned_secrets._internal.model.references import Location
 from pinned_secrets._internal.preflight.pull_rules import written_images
 from pinned_secrets._internal.resources.task_definition.running_images import running_revision
 from pinned_secrets._internal.template.scope import Scope
-from pinned_secrets_tools._internal.check.stand_ins import StandIns
+from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.check.values import Deployed, Values
 from pinned_secrets_tools._internal.fleet.stack_template import processed_template
 
