@@ -7,6 +7,7 @@ import pytest
 from pinned_secrets._internal.model.problems import Refusal
 from pinned_secrets._internal.template import naming
 from pinned_secrets._internal.template.name_index import NameIndex
+from pinned_secrets._internal.template.unknown import UNKNOWN
 from tests.support.macro import run, template_with
 
 LONG = "x" * 9_000
@@ -37,14 +38,10 @@ def test_a_value_that_repeats_a_long_text_is_refused(text):
 
 
 def test_the_index_leaves_out_no_name_that_can_match():
-    texts = [
-        "".join(each)
-        for length in range(1, 5)
-        for each in itertools.product(["a", "b", naming.ANYTHING], repeat=length)
-    ]
+    texts = ["".join(each) for length in range(1, 5) for each in itertools.product(["a", "b", UNKNOWN], repeat=length)]
     index = NameIndex(naming.Name("", text) for text in texts)
 
-    for known in (text for text in texts if naming.ANYTHING not in text):
+    for known in (text for text in texts if UNKNOWN not in text):
         matching = {text for text in texts if naming.may_match(known, text)}
         assert matching <= {name.text for name in index.near(known)} < set(texts)
         assert all(naming.Name("", known) in index.near(text) for text in matching)

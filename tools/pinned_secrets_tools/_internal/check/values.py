@@ -13,7 +13,7 @@ from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, fork, section
 from pinned_secrets._internal.template.existence import exists
 from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
-from pinned_secrets._internal.template.unknown import Origin, StandIns
+from pinned_secrets._internal.template.unknown import STACK_NAME, Origin, StandIns
 
 ROLE, KEY, ALIAS = "AWS::IAM::Role", "AWS::KMS::Key", "AWS::KMS::Alias"
 MANAGED_POLICY, SECRET = "AWS::IAM::ManagedPolicy", "AWS::SecretsManager::Secret"
@@ -84,8 +84,7 @@ class Values:
     ) -> None:
         self.scope, self.home, self.stand_ins = scope, scope.home, stand_ins
         self.resources = {name: section(each) for name, each in section(template, "Resources").items()}
-        name = stand_ins.of("AWS::StackName", "${AWS::StackName}", Origin.STACK_NAME)
-        self.stack = stack or Deployed.new(self.home, name)
+        self.stack = stack or Deployed.new(self.home, STACK_NAME)
         self._lookups = lookups or Lookups()
         self._attributes: dict[tuple[str, str], str | None] = {}
         self._pseudo = {

@@ -13,10 +13,9 @@ from pinned_secrets._internal.preflight.spec import settings_of
 from pinned_secrets._internal.template.branches import Place, as_if, objects, section
 from pinned_secrets._internal.template.existence import exists
 from pinned_secrets._internal.template.scope import Scope
-from pinned_secrets._internal.template.text import Choice, Text, flatten
+from pinned_secrets._internal.template.text import flatten, spelt
+from pinned_secrets._internal.template.unknown import UNKNOWN as UNKNOWN
 
-UNKNOWN = "\0"
-"""Stands in a text for each part that only CloudFormation knows."""
 REFERENCE = re.compile(r"\{\{resolve:([\w-]+):(.*?)\}\}")
 
 
@@ -90,7 +89,7 @@ class Processed:
     def text(self, node: Any) -> str:
         """The node's value, with `UNKNOWN` for what can't be told."""
         try:
-            return self._drawn(flatten(node, self.scope))
+            return spelt(flatten(node, self.scope), self.scope)
         except Invalid:
             return UNKNOWN
 
@@ -102,8 +101,10 @@ class Processed:
         if not exists(node, self.scope):
             return False
         for key, following in zip(path[2:], (*path[3:], None), strict=True):
-            if (choice := as_if(node)) and self.scope.condition(choice[0]) is not (following == 1):
-                return False
+            if choice := as_if(node):
+                outcome, in_true_branch = self.scope.condition(choice[0]), following == 1
+                if outcome is None or outcome != in_true_branch:
+                    return False
             node = node[key]
         return True
 
@@ -113,17 +114,6 @@ class Processed:
     def _named(self, items: Any, name: str) -> list[dict[str, Any]]:
         named = [(self.text(item.get("Name")), item) for item in self._taken(items)]
         return [item for text, item in named if text == name] or [item for text, item in named if UNKNOWN in text]
-
-    def _drawn(self, text: Text) -> str:
-        drawn = ""
-        for piece in text:
-            if isinstance(piece, Choice):
-                outcome = self.scope.condition(piece.condition)
-                drawn += UNKNOWN if outcome is None else self._drawn(piece.yes if outcome else piece.no)
-            else:
-                value = piece if isinstance(piece, str) else self.scope.text(piece.node)
-                drawn += UNKNOWN if value is None else value
-        return drawn
 
     def _selection(self, part: dict[str, Any]) -> Selection | None:
         text = REFERENCE.sub(UNKNOWN, self.text(part["ValueFrom"]))

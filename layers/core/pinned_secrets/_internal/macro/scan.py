@@ -128,7 +128,7 @@ def _deciding_conditions(text: Text) -> Iterator[str]:
     for before, piece in zip(("", *text), text, strict=False):
         if not isinstance(piece, Choice):
             continue
-        mid_brace = isinstance(before, str) and (_unfinished(before) or before.endswith("}") > before.endswith("}}"))
+        mid_brace = isinstance(before, str) and (_unfinished(before) or _ends_in_one_brace(before))
         if mid_brace or any(isinstance(atom, str) and ("{" in atom or "}" in atom) for atom in atoms((piece,))):
             yield piece.condition
 
@@ -151,3 +151,7 @@ def _parse(text: Text) -> Secure:
         position = match.end()
     parts.append(settle(tuple(items[position:]), {}))
     return Secure(tuple(part for part in parts if part))
+
+
+def _ends_in_one_brace(text: str) -> bool:
+    return text.endswith("}") and not text.endswith("}}")

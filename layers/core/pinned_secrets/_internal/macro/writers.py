@@ -18,7 +18,8 @@ from pinned_secrets._internal.template.naming import SECRETS_MANAGER, SSM, Name
 from pinned_secrets._internal.template.ordering import Graph
 from pinned_secrets._internal.template.rename import referenced
 from pinned_secrets._internal.template.scope import Scope
-from pinned_secrets._internal.template.text import Choice, Opaque, Text, flatten, rebuild
+from pinned_secrets._internal.template.text import Choice, Opaque, Text, flatten, rebuild, spelt
+from pinned_secrets._internal.template.unknown import STACK_NAME, STAND_IN, UNKNOWN, StandIns
 
 
 class _Writes(NamedTuple):
@@ -99,7 +100,7 @@ class Writers:
         self._resources = {
             name: each for name, each in section(template, "Resources").items() if isinstance(each, dict)
         }
-        self._scope, self._graph, self._unknowns = scope, Graph(self._resources), naming.Unknowns()
+        self._scope, self._graph, self._stand_ins = scope, Graph(self._resources), StandIns()
         types = {name: str(resource.get("Type")) for name, resource in self._resources.items()}
         self._writes = {name: _TYPES[kind] for name, kind in types.items() if kind in _TYPES}
         others = {name: kind for name, kind in types.items() if kind not in _TYPES and kind != RESOURCE_TYPE}
@@ -113,7 +114,7 @@ class Writers:
         if not (self._writes or self._runs_user_code):
             return Written()
         # Unknown parts that no writer shares all match alike, so one search serves every name of that form.
-        text = self._unknowns.merged(self._spell(use.text), but=self._shared_unknowns)
+        text = self._stand_ins.merged(self._spell(use.text), but=self._shared_unknowns)
         if use.kind is Kind.SECRETS_MANAGER:
             service = SECRETS_MANAGER
         else:
@@ -175,7 +176,7 @@ class Writers:
 
     @cached_property
     def _shared_unknowns(self) -> set[str]:
-        return set("".join(name.text for name in self._targets))
+        return {part for name in self._targets for part in STAND_IN.findall(name.text)}
 
     def _mentions(self, resource: str) -> Iterator[str]:
         """Each word in its properties and, for a path, whatever is beneath it."""
@@ -190,7 +191,7 @@ class Writers:
                 for word in naming.words(self._spell_node(node)):
                     yield word
                     if word.startswith("/") and not naming.is_vague(word):
-                        yield f"{word.rstrip('/')}/{naming.ANYTHING}"
+                        yield f"{word.rstrip('/')}/{UNKNOWN}"
 
     def _name_of(self, resource: str) -> str:
         """The name or ARN of what it writes."""
@@ -205,33 +206,28 @@ class Writers:
         try:
             return self._spell(flatten(node, self._scope))
         except Invalid:
-            return self._unknowns.of(node)
+            return self._stand_ins.of(node)
 
     def _spell(self, text: Text) -> str:
-        """The text in this deploy, with one character for each part that isn't known."""
-        spelt = "".join(piece if isinstance(piece, str) else self._spell_piece(piece) for piece in text)
-        return _DYNAMIC_REFERENCE.sub(lambda match: self._unknowns.of(match[0]), spelt)
+        return _DYNAMIC_REFERENCE.sub(lambda match: self._stand_ins.of(match[0]), spelt(text, self._scope, self._open))
 
-    def _spell_piece(self, piece: Choice | Opaque) -> str:
-        if isinstance(piece, Choice):
-            outcome = self._scope.condition(piece.condition)
-            return self._unknowns.of(piece) if outcome is None else self._spell(piece.yes if outcome else piece.no)
-        match call(piece.node):
+    def _open(self, piece: Choice | Opaque) -> str:
+        """For a piece that the parameters don't settle."""
+        match call(piece.node if isinstance(piece, Opaque) else None):
             case "Ref", "AWS::StackName":
-                return naming.STACK_NAME
+                return STACK_NAME
             case "Ref", str(resource) if resource in self._resources:
                 return self._attribute(resource, "Ref")
             case "Fn::GetAtt", str(path):
                 return self._attribute(*path.partition(".")[::2])
             case "Fn::GetAtt", [str(resource), *attribute]:
                 return self._attribute(resource, ".".join(map(str, attribute)))
-        known = self._scope.text(piece.node)
-        return self._unknowns.of(piece.node) if known is None else known
+        return self._stand_ins.of(piece.node if isinstance(piece, Opaque) else piece)
 
     def _attribute(self, resource: str, attribute: str) -> str:
         writes = self._writes.get(resource)
         if not writes or attribute not in writes.given_by:
-            return self._unknowns.of((resource, attribute))
+            return self._stand_ins.of((resource, attribute))
         name, home = self._name_of(resource), self._scope.home
         if writes.service == SSM:
             return name if attribute == "Ref" else home.arn(SSM, f"parameter/{name}")

@@ -1,38 +1,19 @@
 """Comparing the names of parameters and secrets before the deploy, when parts of them aren't known yet."""
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
 from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.template.unknown import STACK_NAME, STAND_IN, UNKNOWN, shared_start
 
 SSM, SECRETS_MANAGER = "ssm", "secretsmanager"
 THROUGH_SSM = "/aws/reference/secretsmanager/"
 RANDOM_SUFFIX = "-??????"
 """Stands for the end of a secret's complete ARN."""
 
-# An unknown part of a name is one character from Unicode's private planes. The same part gets the same character.
-STACK_NAME = "\U000f0000"
-ANYTHING = "\U000f0001"
-_FIRST_FREE, _FREE = 0xF0002, 0x1FFFE
-_UNKNOWN = re.compile("[\U000f0000-\U0010ffff]")
-_WORD = re.compile(r"[\w/+.@!?:<>\U000f0000-\U0010ffff-]+", re.ASCII)
-_MAYBE_SUFFIX = re.compile("-([A-Za-z0-9]{6}|[\U000f0000-\U0010ffff])\\Z")
-
-
-class Unknowns:
-    """Hands out the character for each unknown part."""
-
-    def __init__(self) -> None:
-        self._characters: dict[str, str] = {}
-
-    def of(self, part: object) -> str:
-        return self._characters.setdefault(repr(part), chr(_FIRST_FREE + len(self._characters) % _FREE))
-
-    def merged(self, text: str, *, but: Collection[str]) -> str:
-        """The text with one character for all its unknown parts, but for those and for the stack's name."""
-        other = self.of("another")
-        return _UNKNOWN.sub(lambda part: part[0] if part[0] in but or part[0] == STACK_NAME else other, text)
+_WORD = re.compile(r"[\w/+.@!?:<>-]+", re.ASCII)
+_MAYBE_SUFFIX = re.compile(r"-[A-Za-z0-9]{6}\Z")
+_CHARACTER = re.compile(f"{STAND_IN.pattern}|.", re.DOTALL)
 
 
 class Name(NamedTuple):
@@ -62,7 +43,7 @@ def names_in(text: str, service: str, home: Location) -> tuple[Name, ...]:
             whole = Name(SECRETS_MANAGER, name.lstrip("/"), sure)
             short = _MAYBE_SUFFIX.sub("", whole.text)
             return (whole,) if short == whole.text else (whole, Name(SECRETS_MANAGER, short, sure=False))
-    return (Name("", ANYTHING, sure=False),) if _UNKNOWN.search(text) else ()
+    return (Name("", UNKNOWN, sure=False),) if STAND_IN.search(text) else ()
 
 
 def _bare(name: str, service: str) -> Name:
@@ -78,17 +59,17 @@ def words(text: str) -> list[str]:
 
 def starts_unknown(text: str) -> bool:
     """Whether its start could be anything, such as an ARN, or nothing at all."""
-    return bool(_UNKNOWN.match(text)) and not text.startswith(STACK_NAME)
+    return bool(STAND_IN.match(text)) and not text.startswith(STACK_NAME)
 
 
 def is_vague(text: str) -> bool:
     """Whether nothing is known of it but punctuation."""
-    return not any(character.isalnum() for character in text)
+    return not any(character.isalnum() for character in STAND_IN.sub("", text))
 
 
 def ends(text: str) -> tuple[str, str]:
     """What is known of its start and of its end."""
-    known = _UNKNOWN.split(text)
+    known = STAND_IN.split(text)
     return known[0], known[-1]
 
 
@@ -101,14 +82,11 @@ def may_match(one: str, other: str) -> bool:
 
 
 def _overlap(one: str, other: str) -> bool:
-    if ANYTHING not in one:
-        start = _shared(one, other)
-        one, other = one[start:], other[start:]
-        end = _shared(one[::-1], other[::-1])
-        one, other = one[: len(one) - end], other[: len(other) - end]
-    if set(_UNKNOWN.findall(one + other)) <= {STACK_NAME} and one.count("/") != other.count("/"):
+    if UNKNOWN not in one:
+        one, other = _without_common_ends(one, other)
+    if set(STAND_IN.findall(one + other)) <= {STACK_NAME} and one.count("/") != other.count("/"):
         return False
-    first, second = sorted((_UNKNOWN.split(one), _UNKNOWN.split(other)), key=len)
+    first, second = sorted((STAND_IN.split(one), STAND_IN.split(other)), key=len)
     if len(second) == 1:
         return first == second
     if len(first) == 1:
@@ -129,7 +107,10 @@ def _fits(text: str, known: list[str]) -> bool:
     return rest.endswith(known[-1])
 
 
-def _shared(one: str, other: str) -> int:
-    """How many characters they start with in common."""
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+def _without_common_ends(one: str, other: str) -> tuple[str, str]:
+    """A stand-in counts as one character."""
+    both = [_CHARACTER.findall(one), _CHARACTER.findall(other)]
+    for _ in ("start", "end"):
+        common = shared_start(*both)
+        both = [each[common:][::-1] for each in both]
+    return "".join(both[0]), "".join(both[1])

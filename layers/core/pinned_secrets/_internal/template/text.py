@@ -1,12 +1,13 @@
 """A string expression as a flat run of pieces, whichever functions it was written with, and back again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, section
 from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
+from pinned_secrets._internal.template.unknown import UNKNOWN
 
 MAX_STEPS = 50_000
 _MOST_CHARACTERS = 1_000_000
@@ -81,19 +82,29 @@ def _node(piece: Piece) -> Any:
     return piece.node if isinstance(piece, Opaque) else piece
 
 
-def sketch(text: Text, scope: Scope) -> tuple[str, bool]:
-    """The text in this deploy, and whether that is exact. If not, `x` stands for each part that isn't known."""
-    drawn, exact = "", True
-    for piece in text:
+def spelt(text: Text, scope: Scope, stand_in: Callable[[Opaque | Choice], str] = lambda _: UNKNOWN) -> str:
+    """The text in this deploy, with a stand-in for each part that isn't known."""
+
+    def spell(piece: Piece) -> str:
         if isinstance(piece, Choice):
             outcome = scope.condition(piece.condition)
-            part, known = sketch(piece.no if outcome is False else piece.yes, scope)
-            known = known and outcome is not None
-        else:
-            value = piece if isinstance(piece, str) else scope.text(piece.node)
-            part, known = ("x", False) if value is None else (value, True)
-        drawn, exact = drawn + part, exact and known
-    return ("x", False) if "{{resolve:" in drawn else (drawn, exact)
+            return stand_in(piece) if outcome is None else spelt(piece.yes if outcome else piece.no, scope, stand_in)
+        if isinstance(piece, str):
+            return piece
+        known = scope.text(piece.node)
+        return stand_in(piece) if known is None else known
+
+    return "".join(map(spell, text))
+
+
+def sketch(text: Text, scope: Scope) -> tuple[str, bool]:
+    """An example of the text's form, and whether it is the text itself. It has `x` for each part that isn't known."""
+
+    def example(piece: Opaque | Choice) -> str:
+        return spelt(piece.yes, scope, example) if isinstance(piece, Choice) else "x"
+
+    drawn = spelt(text, scope, example)
+    return ("x", False) if "{{resolve:" in drawn else (drawn, drawn == spelt(text, scope))
 
 
 class _Flattener:
@@ -104,11 +115,13 @@ class _Flattener:
     def flatten(self, node: Any) -> Text:
         self._steps += 1
         if self._steps > MAX_STEPS:
-            raise Invalid(f"this value expands to over {MAX_STEPS} parts. Split it into several variables.")
+            raise Invalid(
+                f"this value expands to over {MAX_STEPS} parts. Split it into several variables.", code="limit"
+            )
         if (text := literal(node)) is not None:
             self._characters += len(text)
             if self._characters > _MOST_CHARACTERS:
-                raise Invalid(f"this value expands to over {_MOST_CHARACTERS} characters. Shorten it.")
+                raise Invalid(f"this value expands to over {_MOST_CHARACTERS} characters. Shorten it.", code="limit")
             return (text,)
         match call(node):
             case "Ref", "AWS::NoValue":
@@ -153,7 +166,7 @@ class _Flattener:
         else:
             found = [(tests, value) for tests, value in found if _has_brace(value) or not tests]
         if len(found) > MAX_BRANCHES and any("resolve:" in str(value) for _, value in found):
-            raise Invalid(TOO_MANY_BRANCHES)
+            raise Invalid(TOO_MANY_BRANCHES, code="limit")
         for tests, value in reversed(found[:MAX_BRANCHES]):
             if not tests:
                 return self.flatten(value) if literal(value) is not None else (Opaque(node, value),)

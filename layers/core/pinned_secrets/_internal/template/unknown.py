@@ -2,20 +2,22 @@
 
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import takewhile
 
 from pinned_secrets._internal.model.wildcard import matches, pattern
 
-# It is valid in every kind of name, and as long as the suffix of a secret's ARN.
-_STAND_IN = re.compile(r"qz[0-9a-f]{4}")
-_FIRST_OPEN = re.compile(rf"[*?$]|{_STAND_IN.pattern}")
-_MOST = 0xFFFF
+STAND_IN = re.compile(r"qz[0-9a-f]{4}")
+"""It is valid in every kind of name, and as long as the suffix of a secret's ARN."""
+UNKNOWN = "qzffff"
+"""The one stand-in that may mean another text each time."""
+STACK_NAME = "qzfffe"
+_FIRST_OPEN = re.compile(rf"[*?$]|{STAND_IN.pattern}")
+_MOST = 0xFFFE
 _WORD = "\0"
 """In a pattern: any text without a slash or a colon."""
-_REPEATS = ("*", _WORD)
+_WILDCARDS = ("*", _WORD)
 _POLICY_VARIABLE = re.compile(r"\$\{[^}]*\}")
 
 
@@ -42,15 +44,20 @@ class StandIns:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._by_key: dict[str, str] = {}
-        self._meanings: dict[str, _Meaning] = {}
+        self._meanings = {STACK_NAME: _Meaning("${AWS::StackName}", Origin.STACK_NAME, "")}
         self._labels: dict[str, str] = {}
 
-    def of(self, key: object, label: str, origin: Origin = Origin.ANYWHERE, *, holds: str = "") -> str:
+    def of(self, key: object, label: str = "", origin: Origin = Origin.ANYWHERE, *, holds: str = "") -> str:
         """`label` is how messages show it, and `holds` is text that the real one is known to contain."""
         with self._lock:
             text = self._by_key.setdefault(repr(key), f"qz{len(self._by_key) % _MOST:04x}")
             self._meanings[text] = _Meaning(label, origin, holds)
         return text
+
+    def merged(self, text: str, *, but: Collection[str]) -> str:
+        """The text with the same stand-in for all its unknown parts, but for those and for the stack's name."""
+        other = self.of("another")
+        return STAND_IN.sub(lambda part: part[0] if part[0] in but or part[0] == STACK_NAME else other, text)
 
     def labelled(self, name: str, label: str) -> str:
         """Has messages show the whole name or ARN by that label, if a part of it is generated."""
@@ -60,7 +67,7 @@ class StandIns:
 
     def origins(self, text: str) -> set[Origin]:
         """Empty if the text is known in full."""
-        return {self._meanings[each].origin for each in _STAND_IN.findall(text) if each in self._meanings}
+        return {self._meanings[each].origin for each in STAND_IN.findall(text) if each in self._meanings}
 
     def is_vague(self, text: str) -> bool:
         """Whether it could turn out to be the name of something that exists already."""
@@ -72,7 +79,7 @@ class StandIns:
             return text
         for whole in sorted(self._labels, key=len, reverse=True):
             text = text.replace(whole, self._labels[whole])
-        return _STAND_IN.sub(lambda found: self._meanings[found[0]].label if self.origins(found[0]) else found[0], text)
+        return STAND_IN.sub(lambda found: self._meanings[found[0]].label if self.origins(found[0]) else found[0], text)
 
     def match(self, wildcards: str, name: str) -> bool | None:
         """Whether an IAM pattern will match the name. `None` if that depends on what a stand-in turns out to be."""
@@ -99,12 +106,18 @@ class StandIns:
             wild = "*" if meaning.origin is Origin.ANYWHERE else _WORD
             return wild + meaning.holds + wild
 
-        return _STAND_IN.sub(widen, text)
+        return STAND_IN.sub(widen, text)
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many items they start with in common."""
+    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def _overlap(left: str, right: str) -> bool:
     """Whether some text matches both patterns. It walks the pairs of positions that one text can reach."""
-    start = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1] not in _REPEATS, zip(left, right, strict=False)))
+    start = shared_start(re.split(f"[*{_WORD}]", left)[0], right)
     seen, pending = set(), [(start, start)]
     while pending:
         pair = pending.pop()
@@ -115,12 +128,12 @@ def _overlap(left: str, right: str) -> bool:
         one, other = left[at_left : at_left + 1], right[at_right : at_right + 1]
         if not one and not other:
             return True
-        if one in _REPEATS:
+        if one in _WILDCARDS:
             pending.append((at_left + 1, at_right))
-        if other in _REPEATS:
+        if other in _WILDCARDS:
             pending.append((at_left, at_right + 1))
         if one and other and (_takes(one, other) or _takes(other, one)):
-            pending.append((at_left + (one not in _REPEATS), at_right + (other not in _REPEATS)))
+            pending.append((at_left + (one not in _WILDCARDS), at_right + (other not in _WILDCARDS)))
     return False
 
 
