@@ -180,7 +180,7 @@ def _of_images(inventory: Inventory, revision: Revision) -> Iterator[Result]:
         where, found = f"{container}/Image", digests[image]
         if isinstance(found, AwsError):
             level = Level.WARNING if found.denied else Level.UNKNOWN
-            yield Result(where, level, f"It isn't known whether {image} still exists: {failure(found)}.")
+            yield Result(where, level, f"It isn't known whether {image} can be pulled: {failure(found)}.")
         elif found is None and not Inspector(inventory.aws).is_cache(image.repository):  # A cache would fetch it.
             yield Result(where, Level.BROKEN, f"Its image {image} is gone from ECR. Push it again, or deploy another.")
 

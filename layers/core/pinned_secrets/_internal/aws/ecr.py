@@ -11,7 +11,7 @@ from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
 from pinned_secrets._internal.model.images import Image, Repository
 
 if TYPE_CHECKING:
-    from types_boto3_ecr.type_defs import ImageIdentifierTypeDef
+    from types_boto3_ecr.type_defs import ImageFailureTypeDef, ImageIdentifierTypeDef
 
 # With every kind accepted, ECR converts nothing, and a multi-platform image comes back as its index.
 _MEDIA_TYPES = [
@@ -22,6 +22,16 @@ _MEDIA_TYPES = [
     "application/vnd.docker.distribution.manifest.v1+json",
 ]
 _FILLING_A_CACHE = ("ecr:BatchImportUpstreamImage", "ecr:CreateRepository")
+_NO_SUCH_IMAGE = ("ImageNotFound", "InvalidImageDigest", "InvalidImageTag")
+_FAILURES = {
+    "ImageInaccessible": "the image exists but is out of reach, as an archived one is. Restore it",
+    "KmsError": "ECR can't use the repository's KMS key. Check that it is enabled, and that ECR's grants on it remain",
+    "UpstreamAccessDenied": "the registry behind the pull-through cache refused it. Check the cache rule's credentials",
+    "UpstreamTooManyRequests": "the registry behind the pull-through cache is throttling it. Try again later",
+    "UpstreamUnavailable": "the registry behind the pull-through cache can't be reached. Try again later",
+}
+_MAY_PASS = ("KmsError", "UpstreamTooManyRequests", "UpstreamUnavailable")
+_RETRY_SECONDS = 5
 
 Digests = dict[Image, str | AwsError | None]
 """`None`: the image doesn't exist."""
@@ -35,7 +45,7 @@ def digests(aws: Aws, images: Iterable[Image]) -> Digests:
     batches = [batch for each in by_repository.values() for batch in chunks(each, 100)]
     return {
         image: digest
-        for found in in_parallel(lambda batch: _get(aws, batch), batches)
+        for found in in_parallel(lambda batch: _get_patiently(aws, batch), batches)
         for image, digest in found.items()
     }
 
@@ -46,6 +56,17 @@ def known_digests(aws: Aws, images: Iterable[Image]) -> dict[Image, str]:
         return {image: digest for image, digest in digests(aws, images).items() if isinstance(digest, str)}
     except OutOfTime:
         return {}
+
+
+def _get_patiently(aws: Aws, images: Collection[Image]) -> Digests:
+    """These failures come with status 200, so the call itself isn't retried."""
+    found: Digests = {}
+    for _ in aws.patiently(_RETRY_SECONDS):
+        found |= _get(aws, images)
+        images = [image for image, each in found.items() if isinstance(each, AwsError) and each.code in _MAY_PASS]
+        if not images:
+            break
+    return found
 
 
 def _get(aws: Aws, images: Collection[Image]) -> Digests:
@@ -65,16 +86,23 @@ def _get(aws: Aws, images: Collection[Image]) -> Digests:
         return dict.fromkeys(images, None if error.code == "RepositoryNotFoundException" or not_cached_yet else error)
     found = [each["imageId"] for each in reply.get("images", ())]
     named = {name: each["imageDigest"] for each in found for name in (each.get("imageTag"), each["imageDigest"])}
-    failed = {name for each in reply.get("failures", ()) for name in each["imageId"].values()}
+    failed = {name: _failure(each) for each in reply.get("failures", ()) for name in each["imageId"].values()}
 
     def digest(image: Image) -> str | AwsError | None:
         name = image.digest or image.tag
         if name in named or name in failed or not found:
-            return named.get(name)
+            return named.get(name) or failed.get(name)
         # The reply gives it under another of its tags.
         return found[0]["imageDigest"] if len(images) == 1 else _get(aws, [image])[image]
 
     return {image: digest(image) for image in images}
+
+
+def _failure(failure: "ImageFailureTypeDef") -> AwsError | None:
+    code = failure.get("failureCode", "Unknown")
+    if code in _NO_SUCH_IMAGE:
+        return None
+    return AwsError("ecr:BatchGetImage", code, _FAILURES.get(code) or failure.get("failureReason", ""))
 
 
 def sign_in(aws: Aws, region: str) -> None:

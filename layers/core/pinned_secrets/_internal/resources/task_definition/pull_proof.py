@@ -75,6 +75,8 @@ def _refusal(call: Callable[..., None], *arguments: object) -> AwsError | None:
 
 
 def _explain(session: RoleSession, inspector: Inspector, pull: Pull, refusal: AwsError) -> str:
+    if not refusal.denied:
+        return f"{pull.image} can't be pulled: {refusal}."
     finding = pull_access(session.role, pull.image, inspector, frugal=False)
     if finding.verdict is Verdict.DENY:
         return f"{finding}\nAWS said: {refusal}"
