@@ -100,6 +100,8 @@ RESOURCES = {
 # Calls that IAM knows by another name.
 ACTIONS = {
     "lambda:Invoke": "lambda:InvokeFunction",
+    "s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock",
+    "s3:PutPublicAccessBlock": "s3:PutBucketPublicAccessBlock",
     "s3:HeadBucket": "s3:ListBucket",
     "s3:HeadObject": "s3:GetObject",
     "s3:ListObjectsV2": "s3:ListBucket",

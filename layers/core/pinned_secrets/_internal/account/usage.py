@@ -7,14 +7,18 @@ and give `Usage` a method that finds them.
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 
 from pinned_secrets._internal.aws import ecs, events
+from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws, in_parallel
-from pinned_secrets._internal.model.revisions import family_of, short_name
+from pinned_secrets._internal.model.revisions import Revision, family_of, short_name
 
 _Named = Iterable[tuple[str, str]]
 """Users' names, each with the task definition that it names."""
+_CLOCK_SKEW = timedelta(minutes=1)
+"""Between two of AWS's services."""
 
 
 class UserKind(StrEnum):
@@ -48,6 +52,22 @@ class User:
         return f"{self.kind} {self.name}"
 
 
+@dataclass(frozen=True)
+class UnreadUser:
+    """A rule, a schedule or a pipe that is under a customer key, so that what it starts isn't known."""
+
+    kind: UserKind
+    starter: events.Starter
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.starter.name} can't be read without kms:Decrypt on its key"
+
+    def might_start(self, revision: Revision, *, latest: bool) -> bool:
+        """It can't name a revision that was registered after its last change, but it can name the family alone."""
+        changed, registered = self.starter.changed, revision.definition.get("registeredAt")
+        return latest or not (changed and registered) or registered < changed + _CLOCK_SKEW
+
+
 class Usage:
     """One look at a region. With `families`, it reports only the users of those."""
 
@@ -55,10 +75,30 @@ class Usage:
         self._aws, self._families = aws, families
         self._clusters: list[str] | None = None
         self._users: dict[UserKind, list[User]] = {}
+        self._unread: dict[UserKind, list[UnreadUser]] = {}
         self._latest: dict[str, str | None] = {}
 
     def users(self, kinds: Iterable[UserKind] = UserKind) -> list[User]:
+        kinds = list(kinds)
+        users = self.readable_users(kinds)
+        for unread in self.unread_users(kinds):
+            raise AwsError("Searching for users", "KeyUnusable", str(unread))
+        return users
+
+    def readable_users(self, kinds: Iterable[UserKind] = UserKind) -> list[User]:
+        """For a caller that goes on to ask `unread_users` or `might_start`."""
         return [user for kind in kinds for user in self._users_of_kind(kind)]
+
+    def unread_users(self, kinds: Iterable[UserKind] = STARTERS) -> list[UnreadUser]:
+        """Those that the searches so far have met."""
+        return [each for kind in kinds for each in self._unread.get(kind, ())]
+
+    def might_start(self, name: str) -> list[UnreadUser]:
+        """The unread users that can't be ruled out for that revision."""
+        if not (unread := self.unread_users()) or not (revision := ecs.describe(self._aws, name)):
+            return []
+        latest = self._latest_of(family_of(name)) == revision.name
+        return [each for each in unread if each.might_start(revision, latest=latest)]
 
     def revisions(self, leaving: Collection[str] = ()) -> list[str]:
         """Those whose snapshots are in use, as `family:number`. `leaving` are about to be deregistered."""
@@ -85,13 +125,18 @@ class Usage:
         finders: dict[UserKind, Callable[[], _Named]] = {
             UserKind.SERVICE: self._services,
             UserKind.TASK: self._tasks,
-            UserKind.RULE: lambda: events.rules(self._aws, self._cluster_arns),
-            UserKind.SCHEDULE: lambda: events.schedules(self._aws),
-            UserKind.PIPE: lambda: events.pipes(self._aws),
+            UserKind.RULE: lambda: self._started(kind, events.rules(self._aws, self._cluster_arns)),
+            UserKind.SCHEDULE: lambda: self._started(kind, events.schedules(self._aws)),
+            UserKind.PIPE: lambda: self._started(kind, events.pipes(self._aws)),
         }
         if kind not in self._users:
             self._users[kind] = sorted(set(self._resolved(kind, finders[kind]())))
         return self._users[kind]
+
+    def _started(self, kind: UserKind, found: Iterable[events.Starter]) -> _Named:
+        starters = list(found)
+        self._unread[kind] = [UnreadUser(kind, each) for each in starters if each.needs_key]
+        return [(each.name, definition) for each in starters for definition in each.definitions]
 
     def _services(self) -> _Named:
         services = ecs.all_services(self._aws, self._cluster_arns())

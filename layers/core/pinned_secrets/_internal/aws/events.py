@@ -1,23 +1,38 @@
-"""EventBridge's rules, schedules and pipes. Each function gives names, with the task definitions that they start."""
+"""EventBridge's rules, schedules and pipes, and the task definitions that they start."""
 
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from pinned_secrets._internal.aws import clients
 from pinned_secrets._internal.aws.clients import pages
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws, in_parallel
 
-Targets = Iterator[tuple[str, str]]
-
 _FEW_RULES = 10
+_CALLS_ON_A_DEFINITION = ("runtask", "starttask", "createservice", "updateservice", "createtaskset")
+_NO_SUCH_HOST = ("EndpointConnectionError", "ProxyConnectionError")
+_ABOUT_A_KEY = re.compile(r"kms:|KMS|^Kms")
 
 
-def rules(aws: Aws, clusters: Callable[[], list[str]]) -> Targets:
+@dataclass(frozen=True)
+class Starter:
+    """A rule, a schedule or a pipe."""
+
+    name: str
+    changed: datetime | None = None
+    definitions: tuple[str, ...] = ()
+    needs_key: bool = False
+    """Whether it is under a customer key that the caller can't use. Its definitions are then unknown."""
+
+
+def rules(aws: Aws, clusters: Callable[[], list[str]]) -> Iterator[Starter]:
     """On every bus."""
     client = clients.events(aws)
 
-    def on(bus: str) -> Targets:
+    def on(bus: str) -> list[Starter]:
         first = client.list_rules(EventBusName=bus, Limit=100)
         names = {rule["Name"] for rule in first["Rules"]}
         if len(names) > _FEW_RULES or first.get("NextToken"):  # It takes fewer calls to ask for each cluster's.
@@ -28,60 +43,78 @@ def rules(aws: Aws, clusters: Callable[[], list[str]]) -> Targets:
                 for page in pages(by_target, TargetArn=cluster, EventBusName=bus)
                 for name in page["RuleNames"]
             }
-        aws.budget.expect(len(names))
-        for found in in_parallel(lambda name: _unless_deleted(started_by(bus, name)), sorted(names)):
-            yield from found
+        return [Starter(f"{bus}/{name}") for name in sorted(names)]
 
-    def started_by(bus: str, rule: str) -> Targets:
+    def started_by(name: str) -> Iterator[str]:
+        bus, _, rule = name.rpartition("/")
         for page in pages(client.list_targets_by_rule, Rule=rule, EventBusName=bus):
             for target in page["Targets"]:
                 if "EcsParameters" in target:
-                    yield f"{bus}/{rule}", target["EcsParameters"]["TaskDefinitionArn"]
+                    yield target["EcsParameters"]["TaskDefinitionArn"]
 
     for page in pages(client.list_event_buses):
         for bus in page["EventBuses"]:
-            yield from on(bus["Name"])
+            yield from _read_all(aws, on(bus["Name"]), started_by)
 
 
-def schedules(aws: Aws) -> Targets:
-    """In every group, whether their target is a cluster or the universal one for RunTask or StartTask."""
+def schedules(aws: Aws) -> list[Starter]:
+    """In every group, whether their target is a cluster or the universal one for a call such as RunTask."""
+    if _region_lacks(aws, "scheduler:ListSchedules"):
+        return []
     client = clients.scheduler(aws)
 
-    def started_by(group: str, name: str) -> Targets:
+    def started_by(path: str) -> Iterator[str]:
+        group, _, name = path.partition("/")
         target = client.get_schedule(GroupName=group, Name=name)["Target"]
         if target.get("EcsParameters"):
-            yield f"{group}/{name}", target["EcsParameters"]["TaskDefinitionArn"]
+            yield target["EcsParameters"]["TaskDefinitionArn"]
         elif revision := _named_in_input(target.get("Input", "")):
-            yield f"{group}/{name}", revision
+            yield revision
 
     listed = [
-        (each["GroupName"], each["Name"])
+        Starter(f"{each['GroupName']}/{each['Name']}", each.get("LastModificationDate"))
         for page in pages(client.list_schedules, MaxResults=100)
         for each in page["Schedules"]
-        if ":ecs:" in each["Target"]["Arn"]
+        if _takes_a_definition(each["Target"]["Arn"], aws.region)
     ]
-    aws.budget.expect(len(listed))
-    for found in in_parallel(lambda each: _unless_deleted(started_by(*each)), listed):
-        yield from found
+    return _read_all(aws, listed, started_by)
 
 
-def pipes(aws: Aws) -> Targets:
+def pipes(aws: Aws) -> list[Starter]:
+    if _region_lacks(aws, "pipes:ListPipes"):
+        return []
     client = clients.pipes(aws)
 
-    def started_by(name: str) -> Targets:
+    def started_by(name: str) -> Iterator[str]:
         parameters = client.describe_pipe(Name=name).get("TargetParameters") or {}
         if "EcsTaskParameters" in parameters:
-            yield name, parameters["EcsTaskParameters"]["TaskDefinitionArn"]
+            yield parameters["EcsTaskParameters"]["TaskDefinitionArn"]
 
     listed = [
-        each["Name"]
+        Starter(each["Name"], each.get("LastModifiedTime"))
         for page in pages(client.list_pipes, Limit=100)
         for each in page["Pipes"]
-        if ":ecs:" in each["Target"]
+        if _takes_a_definition(each["Target"], aws.region)
     ]
-    aws.budget.expect(len(listed))
-    for found in in_parallel(lambda name: _unless_deleted(started_by(name)), listed):
-        yield from found
+    return _read_all(aws, listed, started_by)
+
+
+def _region_lacks(aws: Aws, listing: str) -> bool:
+    """botocore's list of regions may be out of date, so a service is absent only if its host is too."""
+    if aws.is_known_to_offer(listing.partition(":")[0]):
+        return False
+    for _ in aws.patiently(1):
+        try:
+            aws.call(listing, repeatable=False)
+        except AwsError as error:
+            if error.code in _NO_SUCH_HOST:
+                continue
+        return False
+    return True
+
+
+def _takes_a_definition(target: str, region: str) -> bool:
+    return f":ecs:{region}:" in target or target.lower().partition(":aws-sdk:ecs:")[2] in _CALLS_ON_A_DEFINITION
 
 
 def _named_in_input(text: str) -> str:
@@ -91,11 +124,16 @@ def _named_in_input(text: str) -> str:
         return ""
 
 
-def _unless_deleted(targets: Targets) -> list[tuple[str, str]]:
-    """What was listed a moment ago may be gone."""
-    try:
-        return list(targets)
-    except AwsError as error:
-        if error.code.endswith("NotFoundException"):
-            return []
-        raise
+def _read_all(aws: Aws, listed: Sequence[Starter], started_by: Callable[[str], Iterable[str]]) -> list[Starter]:
+    def read(starter: Starter) -> Starter:
+        try:
+            return replace(starter, definitions=tuple(started_by(starter.name)))
+        except AwsError as error:
+            if _ABOUT_A_KEY.search(f"{error.code} {error.detail}"):
+                return replace(starter, needs_key=True)
+            if error.code.endswith("NotFoundException"):  # What was listed a moment ago may be gone.
+                return starter
+            raise
+
+    aws.budget.expect(len(listed))
+    return in_parallel(read, listed)

@@ -8,6 +8,7 @@ from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.references import Location
 
 _BLOCKS = ("BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets")
+_WITHOUT_ACCOUNT_NAMESPACES = ("me-central-1", "me-south-1")
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,14 @@ class Bucket:
 
     @property
     def name(self) -> str:
-        """In the account's regional namespace, where no other account can take the name first."""
-        return f"pinned-secrets-{self.home.account}-{self.home.region}-an"
+        """S3 keeps the ending `-an` for an account's regional namespace. One pattern in a policy matches both names."""
+        name = f"pinned-secrets-{self.home.account}-{self.home.region}-an"
+        return name if self._in_own_namespace else f"{name}-global"
+
+    @property
+    def _in_own_namespace(self) -> bool:
+        """There, no other account can take the name first."""
+        return self.home.region not in _WITHOUT_ACCOUNT_NAMESPACES
 
     def prepare(self) -> None:
         """Creates it if it is missing, and blocks public access unless that is so already."""
@@ -51,12 +58,19 @@ class Bucket:
             return {}
 
     def _create(self) -> None:
-        request: dict[str, Any] = {"Bucket": self.name, "BucketNamespace": "account-regional"}
+        request: dict[str, Any] = {"Bucket": self.name}
+        if self._in_own_namespace:
+            request["BucketNamespace"] = "account-regional"
         if self.home.region != "us-east-1":  # S3 refuses to be told its default region.
             request["CreateBucketConfiguration"] = {"LocationConstraint": self.home.region}
         try:
             self.aws.call("s3:CreateBucket", **request)
         except AwsError as error:
+            if error.code == "BucketAlreadyExists":
+                cause = (
+                    f"another account owns bucket {self.name}. Deploy from a bucket of your own: see docs/provider.md"
+                )
+                raise AwsError(error.action, error.code, cause) from None
             if error.code != "BucketAlreadyOwnedByYou":
                 raise
 

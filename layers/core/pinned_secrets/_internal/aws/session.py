@@ -73,6 +73,11 @@ class Aws:
         now = self.clock.now()
         return self.clock.attempts(now + min(seconds, (self.deadline - now) / 2))
 
+    def is_known_to_offer(self, service: str) -> bool:
+        """Whether the region had the service when botocore was released."""
+        partitions = self._session.get_available_partitions()
+        return any(self.region in self._session.get_available_regions(service, each) for each in partitions)
+
     def client(self, service: str, region: str | None = None) -> Any:
         key = (service, region or self.region)
         with self._lock:

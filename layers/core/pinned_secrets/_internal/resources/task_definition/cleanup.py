@@ -94,13 +94,14 @@ def _unused_revisions(job: Invocation, plan: CleanupPlan) -> list[str]:
         return []
     usage = Usage(_search(job, _USER_CALLS), set(map(family_of, plan.revisions)))
     try:
-        users = usage.users(STARTERS if plan.snapshots else UserKind)
+        users = usage.readable_users(STARTERS if plan.snapshots else UserKind)
+        doubts = {arn: list(map(str, usage.might_start(arn))) for arn in plan.revisions}
     except _UNFINISHED as error:
         _log_unfinished(job, "its revisions", error)
         return []
     unused = []
     for arn in plan.revisions:
-        if own := [str(user) for user in users if user.revision == short_name(arn)]:
+        if own := [str(user) for user in users if user.revision == short_name(arn)] + doubts[arn]:
             job.log("Kept a revision that is in use", revision=arn, users=own[:10])
         else:
             unused.append(arn)
