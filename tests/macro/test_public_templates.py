@@ -1,13 +1,18 @@
 import copy
+import functools
 import json
+from unittest import mock
 
 import pytest
-from cfnlint.api import ManualArgs, lint
+from cfnlint.api import lint
+from cfnlint.config import ConfigMixIn
+from cfnlint.rules import Rules
+from cfnlint.runner import Runner
 
 from pinned_secrets._internal.template.branches import Place, objects
 from pinned_secrets_tools._internal.templates import template_file
 from tests.support import SHARED, needs_shared
-from tests.support.macro import run
+from tests.support.macro import run, template_with
 
 PATHS = sorted(path for path in SHARED.glob("templates/*/*") if path.suffix in (".json", ".yaml", ".yml"))
 pytestmark = needs_shared
@@ -21,9 +26,41 @@ def definitions(template):
     }
 
 
-def errors(template):
-    found = lint(json.dumps(template), config=ManualArgs(regions=["us-east-1"], ignore_checks=["W", "I"]))
+@functools.cache
+def error_rules():
+    return Rules({name: rule for name, rule in Runner(ConfigMixIn([])).rules.items() if rule.severity == "error"})
+
+
+def new_errors(template, output):
+    """What cfn-lint finds in the macro's output, and not in the template."""
+    before, after = template["Resources"], output["Resources"]
+    changed = [name for name in before | after if before.get(name) != after.get(name)]
+    affected = {name for name, each in after.items() if any(other in f"{name} {each}" for other in changed)}
+    found = errors(output, affected)
+    return found and found - errors(template, affected | {*changed})
+
+
+def errors(template, resources):
+    """Every rule sees the whole template, but for the slow check of properties, which looks at those resources."""
+    rule = error_rules()["E3002"]
+    validate = rule.validate
+
+    def validate_some(validator, *arguments):
+        return validate(validator, *arguments) if validator.context.path.path[1] in resources else ()
+
+    with mock.patch.object(rule, "validate", validate_some):
+        found = lint(json.dumps(template), error_rules(), regions=["us-east-1"])
     return {(match.rule.id, match.message) for match in found}
+
+
+def test_a_reference_that_the_macro_missed_would_be_found():
+    topic = {"Type": "AWS::SNS::Topic", "Properties": {"DisplayName": {"Ref": "Task"}}}
+    template = template_with({}, Resources={"Topic": topic}, Metadata={"PinnedSecrets": {"PinAll": True}})
+    output = run(copy.deepcopy(template))
+    assert new_errors(template, output) == set()
+
+    output["Resources"]["Topic"] = topic
+    assert [rule for rule, _ in new_errors(template, output)] == ["E1020"]
 
 
 def test_they_are_all_there():
@@ -37,7 +74,6 @@ def test_a_public_template(path):
 
     for properties in definitions(template).values():
         properties.setdefault("ExecutionRoleArn", "arn:aws:iam::123456789012:role/exec")
-    known = errors(template)
     with_references = copy.deepcopy(template)
     for properties in definitions(with_references).values():
         for container, _ in objects(properties["ContainerDefinitions"], Place()):
@@ -50,9 +86,8 @@ def test_a_public_template(path):
     with_pin_all = {**template, "Metadata": {**template.get("Metadata", {}), "PinnedSecrets": {"PinAll": True}}}
 
     for changed in (with_references, with_pin_all):
-        output = run(
-            changed, {name: "x" for name, each in changed.get("Parameters", {}).items() if "Default" not in each}
-        )
+        values = {name: "x" for name, each in changed.get("Parameters", {}).items() if "Default" not in each}
+        output = run(copy.deepcopy(changed), values)
         assert definitions(output) == {}
         assert "resolve:ssm-secure" not in json.dumps(output)
-        assert errors(output) <= known
+        assert new_errors(template, output) == set()

@@ -37,12 +37,16 @@ def prepare(account):
     return account.active()
 
 
-def fault_at(account, position, when, error):
+def is_read(call):
+    return call.action.partition(":")[2].startswith(("Describe", "Get", "List"))
+
+
+def fault_at(account, position, when, error, *, writes_only):
     """Fails that call alone. Returns a list that holds it once it has been reached."""
     numbers, hit = itertools.count(), []
 
     def hook(call, *_):
-        if next(numbers) == position:
+        if not (writes_only and is_read(call)) and next(numbers) == position:
             hit.append(call)
             raise error
 
@@ -57,11 +61,13 @@ def fault_at(account, position, when, error):
 def test_a_fault_at_each_call_in_turn(account, logs, caplog, operation, when, fault):
     others = prepare(account)
     caplog.set_level(logging.DEBUG)
+    # A read changes nothing, so losing its request is the same as losing its reply.
+    writes_only = (when, fault) == ("before", "lost reply")
     for position in itertools.count():
         stack = Stack(account)
         if operation != "Create":
             stack.deploy(properties(1))
-        hit = fault_at(account, position, when, FAULTS[fault]())
+        hit = fault_at(account, position, when, FAULTS[fault](), writes_only=writes_only)
 
         reply = stack.delete() if operation == "Delete" else stack.attempt(properties(2))
 
@@ -87,7 +93,7 @@ def test_a_fault_at_each_call_in_turn(account, logs, caplog, operation, when, fa
             account.ssm.delete_parameter(Name=name)
         if not hit:
             break
-    assert position > 7
+    assert position > (1 if writes_only else 7)
     assert CANARY not in f"{logs()} {caplog.text} {account.inbox.replies}"
 
 
