@@ -1,7 +1,7 @@
 """The cfn-lint rules."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from cfnlint.context.context import Resource
@@ -14,9 +14,10 @@ from pinned_secrets._internal.model.names import CUSTOM_TYPE, DECLARED_TYPE, MAC
 from pinned_secrets._internal.model.problems import Path, Problem
 from pinned_secrets._internal.model.references import Location
 from pinned_secrets._internal.template.branches import section
-from pinned_secrets._internal.template.scope import literal
+from pinned_secrets._internal.template.scope import Scope, literal
 from pinned_secrets_tools._internal.templates import preview
 from pinned_secrets_tools._internal.templates.template_file import plain
+from pinned_secrets_tools._internal.templates.unpinned import unpinned_secrets
 
 _NEEDS_MACRO = f"{DECLARED_TYPE} needs `Transform: {MACRO}`. Add that line at the top level."
 _SECURE = "resolve:ssm-secure:"
@@ -25,7 +26,7 @@ _ARN_PREFIX = re.compile(r"(?<=resolve:ssm-secure:)arn:.*?:parameter")
 
 
 class MacroRefusals(CloudFormationLintRule):
-    """The one rule, which runs the macro offline."""
+    """Runs the macro offline."""
 
     id = "E9701"
     shortdesc = "The PinnedSecrets macro takes this template"
@@ -59,7 +60,24 @@ class MacroRefusals(CloudFormationLintRule):
             _disguise(cfn.template, path)
 
     def match(self, cfn: Template) -> list[RuleMatch]:
-        return [RuleMatch(list(problem.path), f"{problem.where}: {problem.message}") for problem in self._problems]
+        return _matches(self._problems)
+
+
+class UnpinnedSecrets(CloudFormationLintRule):
+    """A warning, since such a template may deploy."""
+
+    id = "W9702"
+    shortdesc = "Only task definitions are pinned"
+    description = "Reports a secret that seems meant to be pinned, in a resource that the PinnedSecrets macro leaves."
+
+    def match(self, cfn: Template) -> list[RuleMatch]:
+        template = plain(cfn.template)
+        found = unpinned_secrets(template, Scope(template, Location.in_region(cfn.regions[0], ""), {}))
+        return _matches(found)
+
+
+def _matches(problems: Iterable[Problem]) -> list[RuleMatch]:
+    return [RuleMatch(list(problem.path), f"{problem.where}: {problem.message}") for problem in problems]
 
 
 def _plan(cfn: Template) -> Expansion:
