@@ -247,7 +247,7 @@ def test_a_file_of_parameters(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", '{"A": "canary', '{"A": {"canary": 1}}', '["canary"]', '[{"ParameterKey": "A"}]', "\0"]
+    "text", ["", '{"A": "canary', '{"A": {"canary": 1}}', '["canary"]', '[{"ParameterKey": "A"}]', "\1"]
 )
 def test_a_broken_file_of_parameters_isnt_quoted(tmp_path, text):
     (tmp_path / "p").write_text(text)

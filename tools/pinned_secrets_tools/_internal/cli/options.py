@@ -1,7 +1,6 @@
 """The options that commands share, written as the AWS and SAM command lines take them."""
 
 import re
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +14,7 @@ from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Location, Source, parse
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate.inventory import Inventory
-from pinned_secrets_tools._internal.templates.parameter_file import read_parameters
+from pinned_secrets_tools._internal.templates.parameter_file import pairs_in, read_parameters
 
 _OVERRIDES = "--parameter-overrides"
 
@@ -60,21 +59,11 @@ def parameter_values(overrides: list[str] | None) -> dict[str, str]:
     for argument in overrides or ():
         if argument.startswith("file://"):
             values |= read_parameters(Path(argument.removeprefix("file://")).expanduser())
-            continue
-        for pair in _pairs(argument):
-            match = re.fullmatch(r"ParameterKey=(\w+),ParameterValue=(.*)|(\w+)=(.*)", pair, re.DOTALL)
-            if not match:
-                raise UsageError(f"{_OVERRIDES} takes KEY=VALUE pairs. One of them has no key.")
-            values[match[1] or match[3]] = match[2] or match[4] or ""
+        elif pairs := pairs_in(argument):
+            values |= pairs
+        else:
+            raise UsageError(f"{_OVERRIDES} takes KEY=VALUE pairs. One of them has no key.")
     return values
-
-
-def _pairs(argument: str) -> list[str]:
-    try:
-        words = shlex.split(argument)
-    except ValueError:
-        return [argument]
-    return words if len(words) > 1 and all(re.match(r"\w+=", word) for word in words) else [argument]
 
 
 def normalised(arguments: list[str]) -> list[str]:

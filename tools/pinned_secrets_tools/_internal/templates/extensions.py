@@ -5,8 +5,9 @@ import json
 import re
 from typing import Any
 
-from pinned_secrets._internal.macro.limits import transforms
+from pinned_secrets._internal.macro.limits import MAX_BYTES, transforms
 from pinned_secrets._internal.model.names import MACRO
+from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, fork
 from pinned_secrets._internal.template.scope import Scope
 
@@ -27,7 +28,29 @@ def with_json_strings(node: Any, scope: Scope) -> Any:
     if not isinstance(node, dict):
         return node
     node = {key: with_json_strings(item, scope) for key, item in node.items()}
-    return _joined(_json_parts(node["Fn::ToJsonString"], scope)) if call(node)[0] == "Fn::ToJsonString" else node
+    if call(node)[0] != "Fn::ToJsonString":
+        return node
+    parts = _json_parts(node["Fn::ToJsonString"], scope)
+    if sum(len(part) for part in parts if isinstance(part, str)) > MAX_BYTES:  # Each level doubles the backslashes.
+        raise Invalid("an Fn::ToJsonString gives over 1 MB. Make it smaller.", code="limit")
+    return _joined(parts)
+
+
+def size_with_loops(node: Any, scope: Scope) -> int:
+    """About how many characters it has at least, once each `Fn::ForEach` is expanded."""
+    if isinstance(node, list):
+        return 1 + sum(size_with_loops(item, scope) for item in node)
+    if not isinstance(node, dict):
+        return len(str(node))
+    size = 1
+    for key, child in node.items():
+        match child:
+            case [_, collection, body] if str(key).startswith("Fn::ForEach::"):
+                items = scope.value(collection)
+                size += size_with_loops(body, scope) * (len(items) if isinstance(items, list) else 1)
+            case _:
+                size += len(str(key)) + size_with_loops(child, scope)
+    return size
 
 
 def _json_parts(node: Any, scope: Scope) -> list[Any]:

@@ -9,10 +9,10 @@ from cfnlint.template import Template
 
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.macro import Provider
-from pinned_secrets._internal.macro.limits import SNIPPET, transforms, unexpanded_loops
+from pinned_secrets._internal.macro.limits import MAX_BYTES, SNIPPET, transforms, unexpanded_loops
 from pinned_secrets._internal.model.names import MACRO
 from pinned_secrets._internal.model.onboarding import ProviderRole
-from pinned_secrets._internal.model.problems import Path, Problem
+from pinned_secrets._internal.model.problems import Invalid, Path, Problem
 from pinned_secrets._internal.model.references import Current, Location, Parameter
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets._internal.template.scope import Scope
@@ -64,11 +64,17 @@ def as_the_macro_gets_it(file: TemplateFile, region: str, values: Mapping[str, s
         raise UsageError(f"{file.path} has no parameter {', '.join(unknown)}. Correct --parameter-overrides.")
     if not extensions_run_first(template):
         return template
-    if any(unexpanded_loops(template)):
-        template = _with_loops_expanded(file, region, values)
     scope = Scope(template, Location.in_region(region, ""), values)
+    if any(unexpanded_loops(template)):
+        if extensions.size_with_loops(template, scope) > MAX_BYTES:
+            raise UsageError(f"{file.path}: with its Fn::ForEach loops expanded, the template passes 1 MB. Split it.")
+        template = _with_loops_expanded(file, region, values)
+        scope = Scope(template, scope.home, values)
     resources = section(template, "Resources").items()
-    return {**template, "Resources": {name: extensions.with_json_strings(each, scope) for name, each in resources}}
+    try:
+        return {**template, "Resources": {name: extensions.with_json_strings(each, scope) for name, each in resources}}
+    except Invalid as error:
+        raise UsageError(f"{file.path}: {error}") from None
 
 
 def _with_loops_expanded(file: TemplateFile, region: str, values: Mapping[str, str]) -> dict[str, Any]:
