@@ -5,12 +5,13 @@ import os
 import pytest
 
 from pinned_secrets._internal.aws import ecs
-from pinned_secrets_tools._internal.demo.emulator import REGION, emulator
+from pinned_secrets_tools._internal.demo.emulator import REGION
 from pinned_secrets_tools._internal.demo.stacks import Stack
 from pinned_secrets_tools._internal.demo.story import with_failing_resource
 from pinned_secrets_tools._internal.provider.source import version_of
-from tests.support import provider, tool
+from tests.support import provider
 from tests.support.emulated import put, snapshots
+from tests.support.emulator import emulator
 from tests.support.installing import EXAMPLE, SUBNETS, Operator, password
 from tests.support.releases import extract_release
 from tests.support.sam import copy_project, sam
@@ -35,7 +36,7 @@ def current(tmp_path_factory):
 
 @pytest.fixture
 def operator():
-    with emulator(tool("demo", "python")):
+    with emulator():
         os.environ["SAM_CLI_POLL_DELAY"] = "0.2"
         yield Operator(REGION)
 

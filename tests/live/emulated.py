@@ -1,4 +1,4 @@
-"""What the emulator lacks and the live suite needs: Fargate, IAM's refusals, and macros in nested stacks."""
+"""What the emulator lacks and the live suite needs: Fargate and IAM's refusals."""
 
 import json
 import os
@@ -22,7 +22,7 @@ class StandIns:
         self.before, self.after = {}, {}
         """By operation: a function that edits the request, and one that edits the reply."""
         self.session = named_session(None, aws.region)
-        self._aws, self.iam = aws, Iam(aws)
+        self.iam = Iam(aws)
         self._fargate = Fargate(Aws(self.session, aws.region, aws.clock))
         self.session.events.register("before-parameter-build", self._prepare)
         self.session.events.register("before-call", self._answer)
@@ -31,8 +31,6 @@ class StandIns:
     def _prepare(self, params, model, context, **_):
         if model.name in self.before:
             self.before[model.name](params)
-        if model.name == "PutObject" and params["Key"] == "nested.json":
-            params["Body"] = self._expanded(params["Body"])
         context.update(given=params)
 
     def _answer(self, model, context, request_signer, **_):
@@ -46,16 +44,6 @@ class StandIns:
             self.iam.sessions[parsed["Credentials"]["AccessKeyId"]] = context["given"]["RoleArn"]
         if model.name in self.after:
             self.after[model.name](parsed)
-
-    def _expanded(self, body):
-        template = json.load(body) if hasattr(body, "read") else json.loads(body)
-        if not (macro := template.pop("Transform", None)):
-            return json.dumps(template).encode()
-        function = f"pinned-secrets-live-{macro[-8:]}-macro"
-        event = {"region": self._aws.region, "accountId": "0" * 12, "requestId": "nested", "fragment": template}
-        payload = json.dumps(event | {"params": {}, "templateParameterValues": {}})
-        reply = json.load(self._aws.call("lambda:Invoke", FunctionName=function, Payload=payload)["Payload"])
-        return json.dumps(reply["fragment"]).encode()
 
 
 class Fargate:

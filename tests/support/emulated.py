@@ -62,3 +62,12 @@ def create_event(stack_id, properties, url):
         "ResourceProperties": properties,
         "ResponseURL": url,
     }
+
+
+def nested(aws, template, **parameters):
+    """Uploads a child's template, and returns the resource that nests it."""
+    key = f"{uuid.uuid4()}.json"
+    aws.call("s3:CreateBucket", Bucket="children")
+    aws.call("s3:PutObject", Bucket="children", Key=key, Body=json.dumps(template))
+    url = f"{aws.client('s3').meta.endpoint_url}/children/{key}"
+    return {"Type": "AWS::CloudFormation::Stack", "Properties": {"TemplateURL": url, "Parameters": parameters}}

@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pinned_secrets_tools._internal.errors import UsageError
 
 REGION = "us-east-1"
 _START_SECONDS = 60
+_SERVER = ("-m", "pinned_secrets_tools._internal.demo.server")
 
 
 def sealed_environment(endpoint: str | None) -> dict[str, str]:
@@ -35,8 +36,8 @@ def sealed_environment(endpoint: str | None) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def emulator(python: str = sys.executable) -> Iterator[None]:
-    """Inside, this process and its children call the emulator. `python` must have the demo extra."""
+def emulator(python: str = sys.executable, program: Sequence[str] = _SERVER) -> Iterator[None]:
+    """Inside, this process and its children call the emulator. `python` runs `program`, with the demo extra."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -52,9 +53,8 @@ def emulator(python: str = sys.executable) -> Iterator[None]:
             "TMPDIR": folder,
             "DOCKER_HOST": f"unix://{folder}/no-docker",
         }
-        command = [python, "-m", "pinned_secrets_tools._internal.demo.server"]
         server = subprocess.Popen(
-            command,
+            [python, *program],
             env=environment | settings,
             cwd=folder,
             stdin=subprocess.DEVNULL,

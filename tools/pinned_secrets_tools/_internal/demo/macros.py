@@ -1,4 +1,4 @@
-"""ministack with CloudFormation macros, which it lacks. This uses its private API, so its version is pinned."""
+"""CloudFormation macros for ministack, which runs none."""
 
 import asyncio
 import contextvars
@@ -6,7 +6,6 @@ import json
 import uuid
 from typing import Any
 
-from ministack import app
 from ministack.core.responses import get_account_id, get_region
 from ministack.services import cloudformation, lambda_svc
 from ministack.services.cloudformation import changesets, engine, handlers, provisioners, stacks
@@ -66,12 +65,11 @@ def _start_on_main_loop(*arguments: Any) -> None:
     _main_loop.get().call_soon_threadsafe(stacks._create_stack_task_in_region, *arguments)
 
 
-if __name__ == "__main__":
+def add() -> None:
     provisioners._RESOURCE_HANDLERS[_MACRO] = {
         "create": _register,
         "delete": lambda name, _: _functions.pop(name, None),
     }
     cloudformation.handle_request = _handle_in_thread
-    for _module in (handlers, changesets):
-        _module._apply_transforms, _module._create_stack_task_in_region = _transform, _start_on_main_loop
-    app.main()
+    for module in (handlers, changesets):
+        module._apply_transforms, module._create_stack_task_in_region = _transform, _start_on_main_loop
