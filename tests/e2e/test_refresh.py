@@ -1,10 +1,7 @@
-"""`status` and `refresh` on whole stacks. What CloudFormation gives back is mangled here as it is on AWS."""
+"""`status` and `refresh` on whole stacks."""
 
-import functools
-import itertools
 import json
 import os
-import re
 import subprocess
 import sys
 import time
@@ -12,26 +9,18 @@ from unittest import mock
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
-from pinned_secrets._internal.aws import ecs
-from pinned_secrets._internal.aws.session import named_session
 from pinned_secrets._internal.model.references import Location, Parameter
 from pinned_secrets._internal.stored.revocations import marker_name
-from pinned_secrets_tools._internal.cli.app import app
-from pinned_secrets_tools._internal.cli.options import Surroundings
-from pinned_secrets_tools._internal.demo import agent
-from pinned_secrets_tools._internal.demo.emulator import REGION
-from pinned_secrets_tools._internal.demo.stacks import Stack, install_provider
+from pinned_secrets_tools._internal.demo.stacks import install_provider
 from pinned_secrets_tools._internal.demo.story import push_image, with_failing_resource, with_pinned_image
 from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
-from tests.support.account import FakeClock, refusal
-from tests.support.docs import documented_rights
+from tests.support.account import refusal
 from tests.support.emulated import put
 from tests.support.releases import extract_release
+from tests.support.shop import WRITABLE, Shop
 
-WRITABLE = {"WritableNames": "/shop/*"}
 INSTALL = """
 import sys
 from pinned_secrets.aws.clock import Clock
@@ -43,133 +32,6 @@ stack = Stack(aws, "pinned-secrets")
 stack.id = sys.argv[1]
 assert install_provider(aws, stack=stack).status == "UPDATE_COMPLETE"
 """
-IAM_NAMES = {"s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock"}
-IAM_NAMES["s3:PutPublicAccessBlock"] = "s3:PutBucketPublicAccessBlock"
-_numbers = itertools.count(1)
-
-
-class QuickClock(FakeClock):
-    def sleep(self, seconds):
-        super().sleep(seconds)
-        time.sleep(min(seconds, 0.05))
-
-
-@pytest.fixture(scope="module")
-def provider(aws):
-    stack = Stack(aws, "pinned-secrets", poll_seconds=0.03)
-    assert install_provider(aws, WRITABLE, stack).status == "CREATE_COMPLETE"
-    put(aws, "/shop/prod/api-key", "key")
-    return stack
-
-
-@pytest.fixture(scope="module")
-def cli(aws):
-    """`cli.before[action]` runs once, before the command's next call of that action."""
-
-    def mangle(response_dict, **_):
-        ascii_only = response_dict["body"].decode().encode("ascii", errors="replace")
-        response_dict["body"] = re.sub(rb"\\u[0-9a-f]{4}", b"?", ascii_only)
-
-    def note(model, **_):
-        action = f"{model.service_model.service_name}:{model.name}"
-        run.calls.append(action)
-        run.before.pop(action, lambda: None)()
-
-    def run(*words):
-        run.calls = []
-        surroundings = Surroundings(session, QuickClock())
-        result = CliRunner().invoke(app, [*map(str, words)], obj=surroundings, catch_exceptions=False)
-        assert {IAM_NAMES.get(call, call) for call in run.calls} <= documented_rights(words[:1])
-        return result
-
-    run.before = {}
-    session = named_session(None, REGION)
-    session.client = functools.cache(session.client)
-    session.events.register("before-parse.cloudformation", mangle)
-    session.events.register("before-call", note)
-    return run
-
-
-class Shop:
-    """A service's stack, with a password of its own unless it is given one."""
-
-    def __init__(self, aws, secret=None):
-        self.aws, self.name = aws, f"shop{next(_numbers):02}"
-        self.secret = secret or f"/shop/prod/{self.name}"
-        self.stack = Stack(aws, self.name, poll_seconds=0.03)
-        self.template = template_file.read(ROOT / "examples/fargate-service.yaml").template
-        self.resources, self.parameters = self.template["Resources"], {"Subnets": "subnet-00000001"}
-        self.environment = self.resources["Task"]["Properties"]["ContainerDefinitions"][0]["Environment"]
-        self.environment[2]["Value"] = f"{{{{resolve:ssm-secure:{self.secret}}}}}"
-        if not secret:
-            put(aws, self.secret, "one")
-
-    def deploy(self, **options):
-        outcome = self.stack.deploy(self.template, self.parameters, **options)
-        assert outcome.status in ("CREATE_COMPLETE", "UPDATE_COMPLETE"), outcome.failure
-        return self
-
-    def rotate(self, value="two"):
-        put(self.aws, self.secret, value)
-        return self
-
-    @property
-    def running(self):
-        return ecs.describe(self.aws, next(ecs.services(self.aws, self.name, ["web"])).revision)
-
-    @property
-    def receives(self):
-        return agent.launch(self.aws.client, self.running.arn)["web"]
-
-    @property
-    def password(self):
-        return self.receives["DB_PASSWORD"]
-
-    @property
-    def details(self):
-        return self.aws.call("cloudformation:DescribeStacks", StackName=self.name)["Stacks"][0]
-
-    @property
-    def change_sets(self):
-        return self.aws.call("cloudformation:ListChangeSets", StackName=self.name)["Summaries"]
-
-    def switch(self, revision):
-        self.aws.call("ecs:UpdateService", cluster=self.name, service="web", taskDefinition=revision)
-
-    def release(self, image, family=None, **changes):
-        """As a pipeline does."""
-        found = self.running.definition
-        request = {key: found[key] for key in ("cpu", "memory", "networkMode", "executionRoleArn")}
-        containers = [{**found["containerDefinitions"][0], "image": image, **changes}]
-        made = self.aws.call(
-            "ecs:RegisterTaskDefinition", family=family or self.name, containerDefinitions=containers, **request
-        )
-        self.switch(made["taskDefinition"]["taskDefinitionArn"])
-
-    def refreshed(self, cli, *more):
-        result = cli("refresh", self.name, "--yes", *more)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    def refused(self, cli, *more):
-        """Nothing may change, and no change set may stay."""
-        before = self.details, self.running.arn, self.change_sets
-        result = cli("refresh", self.name, "--yes", *more)
-        assert result.exit_code == 1, result.output
-        assert (self.details, self.running.arn, self.change_sets) == before
-        return result.stdout
-
-    def status(self, cli):
-        return json.loads(cli("status", "--stack", self.name, "--json").stdout)["rows"]
-
-
-@pytest.fixture
-def shop(aws, provider):
-    yield Shop(aws)
-    for service in ecs.all_services(aws):  # Each command would otherwise look at those of all earlier tests.
-        aws.call("ecs:DeleteService", cluster=service.cluster, service=service.name, force=True)
-    for cluster in ecs.clusters(aws):
-        aws.call("ecs:DeleteCluster", cluster=cluster)
 
 
 def states(row):

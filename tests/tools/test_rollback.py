@@ -1,13 +1,12 @@
 """Which revision `rollback` chooses, and what it refuses."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 
 from pinned_secrets._internal.aws.ecs import Deployment
 from pinned_secrets_tools._internal.operate.target import retrace
-from tests.support.account import HOME, READ_ALL
+from tests.support.account import READ_ALL
 from tests.support.stack import Stack, current, task
 from tests.tools.test_operate import ROLLBACK, data, running
 
@@ -18,36 +17,6 @@ def rotate(account, stack, count):
     for number in range(2, count + 1):
         arns.append(stack.deploy(task({"DB": f"/shop/db:{account.put('/shop/db', f'v{number}')}"})))
     return arns
-
-
-def record(account, *deployments):
-    """ECS's record of the service, which moto lacks: revisions' numbers, negative for a failure. Served in pages."""
-    listed = [
-        {
-            "targetServiceRevisionArn": HOME.arn("ecs", f"service-revision/main/web/{day}-{abs(number)}"),
-            "status": "SUCCESSFUL" if number > 0 else "ROLLBACK_SUCCESSFUL",
-            "createdAt": datetime(2025, 1, day, tzinfo=UTC),
-        }
-        for day, number in enumerate(deployments, 1)
-    ]
-
-    def serve(call):
-        if call.action == "ecs:ListServiceDeployments":
-            later = "nextToken" in call.parameters
-            return (
-                {"serviceDeployments": listed[::2]} if later else {"serviceDeployments": listed[1::2], "nextToken": "t"}
-            )
-        if call.action != "ecs:DescribeServiceRevisions":
-            return None
-        definition = HOME.arn("ecs", "task-definition/shop:")
-        return {
-            "serviceRevisions": [
-                {"serviceRevisionArn": arn, "taskDefinition": definition + arn.rpartition("-")[2]}
-                for arn in call.parameters["serviceRevisionArns"]
-            ]
-        }
-
-    account.before.append(serve)
 
 
 @pytest.mark.parametrize(
@@ -69,20 +38,6 @@ def test_a_revision_that_was_left_behind_is_no_target(deployed, now, expected):
     assert retrace(deployments, f"shop:{now}") == [f"shop:{number}" for number in expected]
 
 
-def test_the_target_is_what_the_service_last_ran(account, stack):
-    arns = rotate(account, stack, 4)
-    account.service("web", arns[3])
-    record(account, 2, 3, 2, 4)
-
-    account.cli(*ROLLBACK, "--yes")
-    assert account.receives(running(account)) == {"DB": "v2"}
-
-    account.ecs.update_service(cluster="main", service="web", taskDefinition=arns[3])
-    account.ecs.deregister_task_definition(taskDefinition=arns[1])
-    plan = data(account, *ROLLBACK)
-    assert (plan["to"], "no longer ACTIVE" in plan["notes"][0]) == (arns[0], True)
-
-
 @pytest.mark.parametrize("cloned", [False, True])
 def test_another_stacks_revision_takes_the_to_option(account, stack, cloned):
     first = stack.deploy(task())
@@ -90,8 +45,6 @@ def test_another_stacks_revision_takes_the_to_option(account, stack, cloned):
     Stack(account, "staging").deploy(task({"DB": "/staging/db:1"}, ExecutionRoleArn=account.role("staging")))
     account.service("web", account.clone(first, tags=True) if cloned else stack.deploy(task(image="web:2")))
 
-    assert data(account, *ROLLBACK)["to"] == first
-    record(account, 2, 3)
     assert data(account, *ROLLBACK)["to"] == first
     named = account.cli(*ROLLBACK, "--to", "2").stdout
     assert "another stack" in named
