@@ -54,7 +54,16 @@ def mocked_aws():
     with contextlib.ExitStack() as stack:
         with mock.patch.object(moto.backend_index, "backend_url_patterns", []):
             stack.enter_context(mock_aws(config={"core": {"reset_boto3_session": False}}))
+        stack.enter_context(mock.patch.object(moto.core.responses.BaseResponse, "call_action", _refuse_unknown))
         yield
+
+
+def _refuse_unknown(response, call_action=moto.core.responses.BaseResponse.call_action):
+    """Where moto lacks an operation, it raises inside the caller. A server would answer."""
+    try:
+        return call_action(response)
+    except NotImplementedError:
+        return 400, {}, '{"__type": "UnknownOperationException"}'
 
 
 def _once(owner, name, key):

@@ -126,8 +126,6 @@ class Aws:
         try:
             method = getattr(self.client(service, region), xform_name(operation), None)
             return method(**parameters) if method else AwsError(action, "UnknownOperation")
-        except NotImplementedError:  # An emulator in this process lacks it.
-            return AwsError(action, "UnknownOperation")
         except exceptions.ClientError as error:
             reply = error.response.get("Error", {})
             server_fault = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400) >= 500
