@@ -46,7 +46,13 @@ def test_the_layer_needs_nothing_that_it_doesnt_hold():
 
     at_run_time = {name for name in needed if not name.startswith("types_boto3")}
 
-    assert at_run_time - sys.stdlib_module_names == {"pinned_secrets", "boto3", "botocore", "aws_lambda_powertools"}
+    assert at_run_time - sys.stdlib_module_names == {
+        "pinned_secrets",
+        "boto3",
+        "botocore",
+        "aws_lambda_powertools",
+        "yaml",
+    }
 
 
 @pytest.mark.parametrize("package", ["model", "stored", "template", "macro", "access"])

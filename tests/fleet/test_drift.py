@@ -2,9 +2,10 @@
 
 import pytest
 
+from pinned_secrets._internal.account.drift import Drift, Relation, drift
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.model.revisions import Revision
-from pinned_secrets_tools._internal.fleet.drift import Drift, Relation, drift
+from tests.support.account import HOME
 from tests.support.stack import task
 
 
@@ -37,7 +38,14 @@ def test_going_back_to_a_clone_is_a_rollback(account, stack):
 
 def test_it_names_what_else_a_clone_changed():
     def revision(number, containers, **more):
-        return Revision({"taskDefinitionArn": f"shop:{number}", "containerDefinitions": containers, **more}, {})
+        return Revision(
+            {
+                "taskDefinitionArn": HOME.arn("ecs", f"task-definition/shop:{number}"),
+                "containerDefinitions": containers,
+                **more,
+            },
+            {},
+        )
 
     a, b = {"name": "A", "value": "1"}, {"name": "B", "value": "2"}
     web = {"name": "web", "image": "web:1", "environment": [a, b], "secrets": [{"name": "S", "valueFrom": "/one"}]}
@@ -47,5 +55,5 @@ def test_it_names_what_else_a_clone_changed():
 
     assert drift(revision(2, [same], cpu="256"), own) == Drift(Relation.CLONE)
     assert drift(revision(2, changed, cpu="512"), own) == Drift(
-        Relation.CLONE, {"web": ("web:2", "web:1")}, ("cpu", "container agent", "web/environment")
+        Relation.CLONE, {"web": ("web:2", "web:1")}, ("container agent", "cpu", "web/environment")
     )

@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
+from pinned_secrets._internal.account.processed import Processed
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
-from pinned_secrets_tools._internal.fleet.processed import Processed
 from pinned_secrets_tools._internal.refresh import mangling, proof
 from tests.support.account import HOME
 from tests.support.stack import task

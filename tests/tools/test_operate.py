@@ -97,6 +97,8 @@ def test_verify_needs_the_secrets_manager_version(account, stack):
     stack.deploy(task({"LOGIN": {"ValueFrom": account.secret("login", "v"), "Type": "SecretsManager"}}))
     assert account.cli("verify", "shop:1", "--fail-on-stale").exit_code == 0
 
+    for value in ("two", "three"):
+        account.secrets.put_secret_value(SecretId="login", SecretString=value)
     account.after.append(lambda call, reply: reply.update(Versions=[]))
     assert data(account, "verify", "shop:1")["can_launch"] is False
 

@@ -1,5 +1,5 @@
 """What stops a command before it has an answer."""
 
+from pinned_secrets._internal.account.errors import UsageError
 
-class UsageError(Exception):
-    """Its message is one line that says what to do."""
+__all__ = ["UsageError"]

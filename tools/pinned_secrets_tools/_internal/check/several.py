@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets_tools._internal.check.provider import read_provider
 from pinned_secrets_tools._internal.check.report import Note, Report
 from pinned_secrets_tools._internal.check.run import run
 from pinned_secrets_tools._internal.check.values import Deployed
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.templates import preview
 from pinned_secrets_tools._internal.templates.finding import Found
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Parameter, Secret, Source
@@ -15,7 +16,6 @@ from pinned_secrets_tools._internal.cli.output import Exit, confirmed, indented,
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate import copies, lookup, revoking
 from pinned_secrets_tools._internal.operate.holders import Holders, Search, Use
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.operate.pruning import Kept, Pruning, Reason
 
 _SEARCHING = "Searching"

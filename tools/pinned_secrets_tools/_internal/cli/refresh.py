@@ -6,16 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
+from pinned_secrets._internal.account.pins import Standing
 from pinned_secrets_tools._internal.cli.layout import one_line, progress
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, Yes, connect
 from pinned_secrets_tools._internal.cli.output import Exit, confirmed, print_json, say
 from pinned_secrets_tools._internal.cli.status import OneSecret, pin_as_json, refuse_unknown, secret_meanings
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.fleet.pins import Condition
-from pinned_secrets_tools._internal.fleet.stacks import Stack, all_stacks, named
-from pinned_secrets_tools._internal.operate.inventory import Inventory
-from pinned_secrets_tools._internal.refresh.planning import Placed, Request, StackPlan, plans
-from pinned_secrets_tools._internal.refresh.update import Outcome, Result, update
+from pinned_secrets_tools._internal.refresh.planning import Placed, RefreshOptions, StackPlan, chosen, plans
+from pinned_secrets_tools._internal.refresh.update import RefreshState, StackReport, before_any_update, update
 from pinned_secrets_tools._internal.templates import template_file
 
 
@@ -39,13 +37,13 @@ def refresh(
     file = template_file.read(template) if template else None
     inventory = connect(context, profile, region)
     wanted = secret_meanings(secret, inventory)
-    request = Request(stacks=stacks or (), secret=wanted, images=images, template=file)
+    request = RefreshOptions(stacks=stacks or (), secret=wanted, images=images, template=file)
     with progress("Looking at services, stacks and secrets"):
-        planned = plans(inventory, request, _chosen(inventory, request))
+        planned = plans(inventory, request, chosen(inventory, request))
     if not any(plan.moves or plan.refusals or plan.left_behind for plan in planned):
         refuse_unknown(secret, [inventory])
 
-    outcomes = {plan.root.name: _before_any_update(plan) for plan in planned}
+    outcomes = {plan.root.name: before_any_update(plan) for plan in planned}
     due = [plan for plan in planned if plan.goes_ahead]
     summary = f"Stacks to update: {len(due)}." if due else "There is no stack to update."
     text = "\n".join([*(one_line(line) for plan in planned for line in _described(plan)), summary])
@@ -55,32 +53,18 @@ def refresh(
             with progress(f"Updating {plan.root.name}"):
                 outcome = outcomes[plan.root.name] = update(inventory, request, plan)
             say("\n".join(map(one_line, _ended(plan, outcome))), stderr=as_json)
-            if outcome.result is Result.FAILED:
+            if outcome.result is RefreshState.FAILED:
                 break
     finally:
-        unreached = [name for name, outcome in outcomes.items() if outcome.result is Result.PLANNED]
+        unreached = [name for name, outcome in outcomes.items() if outcome.result is RefreshState.PLANNED]
         if agreed and unreached:
             say(f"Stopped before finishing {', '.join(unreached)}. Run this again to go on.", stderr=True)
         if as_json:
             print_json({"stacks": [_as_json(plan, outcomes[plan.root.name]) for plan in planned]})
     if not agreed:
         raise typer.Exit(Exit.NOT_CONFIRMED)
-    if any(outcome.result in (Result.REFUSED, Result.FAILED) for outcome in outcomes.values()):
+    if any(outcome.result in (RefreshState.REFUSED, RefreshState.FAILED) for outcome in outcomes.values()):
         raise typer.Exit(Exit.NO)
-
-
-def _chosen(inventory: Inventory, request: Request) -> list[Stack]:
-    """A nested stack is updated through its root."""
-    found = all_stacks(inventory.aws)
-    for name in request.stacks:
-        if not named(found, [name]):
-            raise UsageError(f"{inventory.home.region} has no stack {name}. Check the name and --region.")
-    return named(found, {each.details.root_id for each in named(found, request.stacks)}) if request.stacks else found
-
-
-def _before_any_update(plan: StackPlan) -> Outcome:
-    result = Result.REFUSED if plan.refusals else Result.PLANNED if plan.moves else Result.UNCHANGED
-    return Outcome(result, tuple(plan.refusals), left_behind=tuple(plan.left_behind))
 
 
 def _described(plan: StackPlan) -> Iterator[str]:
@@ -99,17 +83,17 @@ def _described(plan: StackPlan) -> Iterator[str]:
 
 
 def _move(placed: Placed) -> str:
-    return f"{placed} (only as far as its label)" if placed.pin.condition is Condition.LABEL else str(placed)
+    return f"{placed} (only as far as its label)" if placed.pin.standing is Standing.LABEL else str(placed)
 
 
-def _ended(plan: StackPlan, outcome: Outcome) -> Iterator[str]:
+def _ended(plan: StackPlan, outcome: StackReport) -> Iterator[str]:
     revisions = f" Confirmed in {', '.join(outcome.revisions)}." if outcome.revisions and not outcome.reasons else ""
     yield f"{plan.root.name}: {outcome.result}.{revisions}"
     yield from (f"  {reason}" for reason in outcome.reasons)
     yield from (f"  {each} (still behind)" for each in outcome.left_behind)
 
 
-def _as_json(plan: StackPlan, outcome: Outcome) -> dict[str, Any]:
+def _as_json(plan: StackPlan, outcome: StackReport) -> dict[str, Any]:
     def pins(placed: list[Placed]) -> list[dict[str, Any]]:
         return [{"where": each.where, **pin_as_json(each.pin)} for each in placed]
 

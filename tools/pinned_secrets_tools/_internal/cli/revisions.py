@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 import yaml
 
+from pinned_secrets._internal.account.ownership import too_new
 from pinned_secrets._internal.aws import ecs
-from pinned_secrets._internal.model.images import can_move
-from pinned_secrets._internal.model.revisions import Revision, family_of, number_of
+from pinned_secrets._internal.model.revisions import family_of, number_of
 from pinned_secrets_tools._internal.cli.layout import one_line, progress
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, Yes, connect
 from pinned_secrets_tools._internal.cli.output import (
@@ -23,11 +23,10 @@ from pinned_secrets_tools._internal.cli.output import (
     working,
 )
 from pinned_secrets_tools._internal.operate import history as histories
+from pinned_secrets_tools._internal.operate import references as pasting
 from pinned_secrets_tools._internal.operate import rollback as switching
 from pinned_secrets_tools._internal.operate import verify as verifying
-from pinned_secrets_tools._internal.operate.reading import too_new
-from pinned_secrets_tools._internal.operate.target import choose
-from pinned_secrets_tools._internal.operate.verify import Level, Result
+from pinned_secrets_tools._internal.operate.verify import Remark
 
 _WAIT_SECONDS = 30 * 60
 _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
@@ -51,7 +50,7 @@ def history(
         revision = inventory.revision(f"{family}:{references}")
         if message := too_new(revision):
             say(badge("warning"), f": {message}", stderr=True)
-        _print_references(histories.references(inventory, revision), as_json)
+        _print_references(pasting.references(inventory, revision), as_json)
         return
     with progress("Reading revisions and services") as inventory.progress:
         entries = histories.history(inventory, family, limit)
@@ -75,16 +74,16 @@ def verify(
     with working("Checking"):
         found = inventory.revision(revision)
         results = verifying.verify(inventory, found)
-    levels = {result.level for result in results}
-    launches = False if Level.BROKEN in levels else None if Level.UNKNOWN in levels else True
+    verified = verifying.Verification(results)
+    launches, stale = verified.can_launch, verified.stale
     if as_json:
-        print_json({"revision": found.arn, "can_launch": launches, "stale": Level.STALE in levels, "results": results})
+        print_json({"revision": found.arn, "can_launch": launches, "stale": bool(stale), "results": results})
     else:
         _print_results(results)
         say(found.name, {True: " can launch.", False: " can't launch.", None: " may or may not launch."}[launches])
-    if launches is False or (fail_on_stale and Level.STALE in levels):
+    if launches is False or (fail_on_stale and stale):
         raise typer.Exit(Exit.NO)
-    raise typer.Exit(Exit.YES if launches else Exit.UNKNOWN)
+    raise typer.Exit(Exit.UNKNOWN if launches is None or (fail_on_stale and stale is None) else Exit.YES)
 
 
 def rollback(
@@ -106,22 +105,17 @@ def rollback(
     """Switch a service to an earlier revision, with the secrets that it had."""
     inventory = connect(context, profile, region)
     with working("Checking the target"):
-        found = switching.find_service(inventory.aws, cluster, service)
-        running = switching.running_revision(inventory, found)
-        choice = choose(inventory, found, running, to)
-        target = choice.revision
-        results = [each for each in verifying.verify(inventory, target) if each.level is not Level.OK]
-        results += _moving_tags(target)
-        changes = histories.changes(running, target, inventory.snapshots_of([running, target]))
+        planned = switching.plan_rollback(inventory, cluster, service, to)
+    found, running, target = planned.service, planned.running, planned.target
     command = switching.instead(found, target)
     summary = {
         "service": str(found),
         "from": running.arn,
         "to": target.arn,
-        "changes": changes,
-        "results": results,
+        "changes": planned.changes,
+        "results": planned.remarks,
         "command": command,
-        "notes": choice.notes,
+        "notes": planned.notes,
     }
 
     def finish(code: Exit, message: str, *, switched: bool = False) -> typer.Exit:
@@ -131,17 +125,14 @@ def rollback(
             say(message)
         return typer.Exit(code)
 
-    for note in choice.notes:
+    for note in planned.notes:
         say(one_line(note), stderr=as_json)
-    _print_results(results, stderr=as_json)
-    refusal = f"{target.name} can't launch, so nothing was changed. Choose another with --to"
-    if any(each.revoked for each in results):
-        raise finish(Exit.NO, f"{refusal}: --force doesn't override a revocation.")
-    if not force and any(each.level is Level.BROKEN for each in results):
-        raise finish(Exit.NO, f"{refusal}, or give --force if you know that the check is wrong.")
+    _print_results(planned.remarks, stderr=as_json)
+    if refusal := planned.refusal(force=force):
+        raise finish(Exit.NO, refusal)
     if target.arn == running.arn:
         raise finish(Exit.YES, f"{found} already runs {target.name}.")
-    plan = listing(f"Switch {found} from {running.name} to {target.name}. What changes", changes)
+    plan = listing(f"Switch {found} from {running.name} to {target.name}. What changes", planned.changes)
     if command:
         raise finish(
             Exit.NO,
@@ -160,12 +151,6 @@ def rollback(
     raise finish(Exit.NO if failure else Exit.YES, failure or lasting, switched=True)
 
 
-def _moving_tags(revision: Revision) -> list[Result]:
-    advice = "names a tag that can move, so this may not bring back the code that it ran. The setting PinImages does."
-    moving = {container: image for container, image in revision.images.items() if can_move(image)}
-    return [Result(f"{container}/Image", Level.WARNING, f"{image} {advice}") for container, image in moving.items()]
-
-
 def _print_entry(entry: histories.Entry) -> None:
     runners = f"run by {', '.join(entry.services)}" if entry.services else ""
     lines = ["  ".join(filter(None, (entry.revision, entry.status, entry.registered_at, runners)))]
@@ -178,7 +163,7 @@ def _print_entry(entry: histories.Entry) -> None:
     say("\n".join(map(one_line, lines)))
 
 
-def _print_results(results: list[Result], *, stderr: bool = False) -> None:
+def _print_results(results: list[Remark], *, stderr: bool = False) -> None:
     for result in results:
         first, _, rest = result.message.partition("\n")
         say(

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from pinned_secrets._internal.access import Role, judge
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws import iam
 from pinned_secrets._internal.model import messages
 from pinned_secrets._internal.model.problems import Invalid
@@ -14,7 +15,6 @@ from pinned_secrets._internal.preflight.role_rules import usable_role
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect, source_argument
 from pinned_secrets_tools._internal.cli.output import Exit, badge, print_json, say, working
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.provider import onboard as onboarding
 from pinned_secrets_tools._internal.provider.settings import required_settings
 

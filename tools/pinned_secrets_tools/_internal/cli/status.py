@@ -6,6 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+from pinned_secrets._internal.account.drift import Relation
+from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.pins import Pin, Standing
+from pinned_secrets._internal.account.stacks import all_stacks, named
+from pinned_secrets._internal.account.survey import Definition, survey
 from pinned_secrets._internal.account.usage import User
 from pinned_secrets._internal.model.images import shown_images
 from pinned_secrets._internal.model.problems import Invalid
@@ -15,25 +20,21 @@ from pinned_secrets_tools._internal.cli.layout import progress, table
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect
 from pinned_secrets_tools._internal.cli.output import Exit, print_json, say
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.fleet.drift import Relation
-from pinned_secrets_tools._internal.fleet.pins import Condition, Pin
-from pinned_secrets_tools._internal.fleet.stacks import all_stacks, named
-from pinned_secrets_tools._internal.fleet.survey import Definition, survey
 from pinned_secrets_tools._internal.operate import lookup
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 
 OneSecret = Annotated[
     str | None, typer.Option("--secret", metavar="NAME", help="Only the users of this parameter or secret.")
 ]
 
 _NOTES = {
-    Condition.BEHIND: "behind",
-    Condition.FIXED: "fixed in the template",
-    Condition.LABEL: "follows a label",
-    Condition.REVOKED: "revoked",
-    Condition.GONE: "source gone",
-    Condition.LOST: "snapshot gone",
-    Condition.UNKNOWN: "unknown",
+    Standing.BEHIND: "behind",
+    Standing.FIXED: "fixed in the template",
+    Standing.LABEL: "follows a label",
+    Standing.REVOKED: "revoked",
+    Standing.GONE: "source gone",
+    Standing.DROPPED: "version dropped",
+    Standing.LOST: "snapshot gone",
+    Standing.UNKNOWN: "unknown",
 }
 
 
@@ -94,7 +95,7 @@ def status(
         say(_as_table(rows, with_region=len(listed) > 1) if rows else f"Nothing pins {secret or 'a secret'} there.")
     if fail_on_stale and any(row.stale for row in rows):
         raise typer.Exit(Exit.NO)
-    if fail_on_stale and any(pin.condition is Condition.UNKNOWN for row in rows for pin in row.pins):
+    if fail_on_stale and any(pin.standing is Standing.UNKNOWN for row in rows for pin in row.pins):
         raise typer.Exit(Exit.UNKNOWN)
 
 
@@ -113,12 +114,12 @@ def refuse_unknown(text: str | None, inventories: list[Inventory]) -> None:
 
 def pin_as_json(pin: Pin) -> dict[str, Any]:
     return {
-        "container": pin.container,
-        "variable": pin.variable,
+        "container": pin.slot.container,
+        "variable": pin.slot.variable,
         "source": pin.name,
         "pinned": pin.pinned or None,
         "current": pin.current or None,
-        "state": pin.condition,
+        "state": pin.standing,
         "follows": pin.follows,
     }
 
@@ -152,7 +153,7 @@ def _as_table(rows: list[_Row], *, with_region: bool) -> str:
     lines = [["REGION", "STACK", "RUN BY", "REVISION", "IMAGES", "PINS"]]
     for row in rows:
         images = ", ".join(image.rpartition("/")[2] for image in shown_images(row.revision).values())
-        pins = dict.fromkeys(f"{pin} ({_NOTES[pin.condition]})" for pin in row.pins if pin.condition in _NOTES)
+        pins = dict.fromkeys(f"{pin} ({_NOTES[pin.standing]})" for pin in row.pins if pin.standing in _NOTES)
         user = str(row.user or f"nothing ({row.definition.name})")
         summary = "; ".join(pins) or ("current" if row.pins else "none")
         lines.append([row.region, row.stack or "(deleted)", user, _revision(row), images, summary])

@@ -1,11 +1,11 @@
 """Finding the copies of a secret, and ending them."""
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.aws.markers import write_marker
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.stored.revocations import marker_name
 from pinned_secrets_tools._internal.operate.holders import Holders, Search, copies_among
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.operate.pruning import Pruning
 from pinned_secrets_tools._internal.operate.revoking import delete_copies
 

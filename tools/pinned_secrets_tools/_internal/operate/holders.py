@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pinned_secrets._internal.account.errors import failure
+from pinned_secrets._internal.account.inventory import Inventory, Stored
+from pinned_secrets._internal.account.ownership import owner_of, stack_uuid, too_new
+from pinned_secrets._internal.account.pins import is_among, version_in_label
 from pinned_secrets._internal.account.usage import RUNNERS, User, UserKind
 from pinned_secrets._internal.aws import cloudformation, ecs
 from pinned_secrets._internal.aws.errors import AwsError
-from pinned_secrets._internal.model.references import Secret, Source
+from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision, Slot, short_name
 from pinned_secrets._internal.stored.snapshot_names import label_of
-from pinned_secrets._internal.stored.snapshots import Origin, label
-from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
-from pinned_secrets_tools._internal.operate.reading import failure, owner_of, stack_uuid, summaries, too_new
-
-_SUFFIX = len("-AbCdEf")
+from pinned_secrets._internal.stored.snapshots import Origin
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,6 @@ class _Holding:
     stack_uuid: str
     variables: dict[_Match, list[str]]
     too_new: str
-
-
-def is_among(found: Source, wanted: Collection[Source]) -> bool:
-    """One that is wanted without a version stands for all of its versions."""
-    return any(each.version in ("", found.version) and _same_source(found, each) for each in wanted)
 
 
 def copies_among(stored: Sequence[Stored], wanted: Collection[Source]) -> dict[str, list[Origin]]:
@@ -138,7 +133,7 @@ class Search:
             else:
                 names = set(map(short_name, ecs.list_revisions(inventory.aws)))
             names |= {user.revision for found in users.values() for user in found or ()}
-            return [each for each in summaries(inventory, sorted(names), self._holding) if each]
+            return [each for each in inventory.summaries(sorted(names), self._holding) if each]
         except AwsError as error:
             if not self._reporting:
                 raise
@@ -163,11 +158,9 @@ class Search:
             for origin in self._copies.get(slot.snapshot.name, ()):
                 yield _Match(origin.source.name, origin.source.version, copied=True)
         else:
-            name, _, version = label_of(slot.snapshot.name).rpartition(".v")
             for source in self._wanted:
-                wanted_name, _, wanted_version = label(source).rpartition(".v")
-                if name == wanted_name and wanted_version in ("", version):
-                    yield _Match(source.name, source.version or version, snapshot_gone=True)
+                if version := version_in_label(label_of(slot.snapshot.name), source):
+                    yield _Match(source.name, version, snapshot_gone=True)
                     break
 
     def _holds(self, holding: _Holding, only_copies: bool) -> bool:
@@ -198,16 +191,3 @@ class Search:
         except AwsError as error:
             self._incomplete.append(f"Stacks' names aren't shown: {failure(error)}.")
             return {}
-
-
-def _same_source(found: Source, wanted: Source) -> bool:
-    """A secret's ARN may be written without its suffix, by the user or in a revision."""
-    if found.arn == wanted.arn:
-        return True
-    if not isinstance(found, Secret) or not isinstance(wanted, Secret):
-        return False
-    return _completes(found.arn, wanted.arn) or (wanted.id == wanted.arn and _completes(wanted.arn, found.arn))
-
-
-def _completes(arn: str, partial: str) -> bool:
-    return arn.startswith(f"{partial}-") and len(arn) == len(partial) + _SUFFIX

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws import secretsmanager, ssm
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.markers import find_revocations
@@ -11,7 +12,6 @@ from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse
 from pinned_secrets._internal.stored.revocations import marker_name
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 
 _SHORTEST_VERSION_ID = 32
 _SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from pinned_secrets._internal.account.inventory import Inventory, Stored
+from pinned_secrets._internal.account.ownership import owner_of, too_new
 from pinned_secrets._internal.account.usage import RUNNERS, Usage
 from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.stored.snapshot_names import snapshot_owner
-from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
-from pinned_secrets_tools._internal.operate.reading import owner_of, summaries, too_new
 
 _DAY_MILLISECONDS = 86_400_000
 
@@ -66,7 +66,7 @@ class Pruning:
         runners: dict[str, list[str]] = {}
         for user in usage.users(RUNNERS):
             runners.setdefault(user.revision, []).append(str(user))
-        for name, snapshots, owner, newer in summaries(self._inventory, new, _summary):
+        for name, snapshots, owner, newer in self._inventory.summaries(new, _summary):
             holder = f"{name} ({_some(runners[name]) if name in runners else 'ACTIVE'})"
             for snapshot in snapshots:
                 self._holders.setdefault(snapshot, []).append(holder)

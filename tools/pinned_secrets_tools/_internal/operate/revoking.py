@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.markers import write_marker
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.stored.revocations import marker_name
 from pinned_secrets_tools._internal.operate.holders import Holders, Search, copies_among
-from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
 from pinned_secrets_tools._internal.operate.lookup import exists, is_known, is_marked, nothing_matches
 
 _CALLS_BEFORE_THE_MARKER = 6

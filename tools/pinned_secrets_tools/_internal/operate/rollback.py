@@ -2,16 +2,51 @@
 
 import json
 import shlex
+from dataclasses import dataclass
 from typing import Any
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.images import can_move
 from pinned_secrets._internal.model.revisions import Revision, number_of, short_name
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets_tools._internal.operate.history import changes
 from pinned_secrets_tools._internal.operate.target import choose
+from pinned_secrets_tools._internal.operate.verify import Level, Remark, verify
 
 _POLL_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class RollbackPlan:
+    """A switch of one service, and all that speaks against it."""
+
+    service: ecs.Service
+    running: Revision
+    target: Revision
+    notes: list[str]
+    """On how the target was chosen."""
+    remarks: list[Remark]
+    changes: list[str]
+
+    def refusal(self, *, force: bool) -> str | None:
+        refusal = f"{self.target.name} can't launch, so nothing was changed. Choose another with --to"
+        if any(each.revoked for each in self.remarks):
+            return f"{refusal}: --force doesn't override a revocation."
+        if not force and any(each.level is Level.BROKEN for each in self.remarks):
+            return f"{refusal}, or give --force if you know that the check is wrong."
+        return None
+
+
+def plan_rollback(inventory: Inventory, cluster: str, name: str, to: str | None) -> RollbackPlan:
+    service = find_service(inventory.aws, cluster, name)
+    running = running_revision(inventory, service)
+    choice = choose(inventory, service, running, to)
+    chosen = choice.revision
+    remarks = [each for each in verify(inventory, chosen) if each.level is not Level.OK] + _moving_tags(chosen)
+    found = changes(running, chosen, inventory.snapshots_of([running, chosen]))
+    return RollbackPlan(service, running, chosen, choice.notes, remarks, found)
 
 
 def find_service(aws: Aws, cluster: str, name: str) -> ecs.Service:
@@ -68,3 +103,12 @@ def wait(aws: Aws, service: ecs.Service, revision: Revision, seconds: float) -> 
         if primary.get("rolloutState") == "COMPLETED" or (steady and "rolloutState" not in primary):
             return None
     return "The deployment is still in progress. See the service's events."
+
+
+def _moving_tags(revision: Revision) -> list[Remark]:
+    advice = "names a tag that can move, so this may not bring back the code that it ran. The setting PinImages does."
+    return [
+        Remark(f"{container}/Image", Level.WARNING, f"{image} {advice}", code="moving-tag")
+        for container, image in revision.images.items()
+        if can_move(image)
+    ]

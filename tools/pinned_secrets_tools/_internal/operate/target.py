@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from pinned_secrets._internal.account.difference import role_names
+from pinned_secrets._internal.account.errors import failure
+from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.ownership import owner_of, readable_record, stack_uuid, too_new
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.ecs import Deployment
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
-from pinned_secrets._internal.stored.records import record_on
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.inventory import Inventory
-from pinned_secrets_tools._internal.operate.reading import failure, owner_of, role_names, stack_uuid, too_new
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _predecessors(inventory: Inventory, running: Revision, ruled_out: Collection
 def _linked(inventory: Inventory, revision: Revision) -> Iterator[Revision]:
     """The revision that it replaced, the one that that replaced, and so on."""
     seen = {revision.name}
-    while not too_new(revision) and (record := record_on(revision)) and record.previous not in ("", *seen):
+    while (record := readable_record(revision)) and record.previous not in ("", *seen):
         seen.add(record.previous)
         previous = ecs.describe(inventory.aws, record.previous)
         if previous is None:

@@ -9,23 +9,26 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from pinned_secrets._internal.access import Finding, Role, Verdict
+from pinned_secrets._internal.account.errors import failure
+from pinned_secrets._internal.account.inventory import Inventory, Stored
+from pinned_secrets._internal.account.ownership import owner_of, too_new
+from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
+from pinned_secrets._internal.account.processed import Selection
+from pinned_secrets._internal.account.sources import Sources
+from pinned_secrets._internal.account.stacks import stack_of
 from pinned_secrets._internal.aws import ecr
 from pinned_secrets._internal.aws.errors import AwsError
-from pinned_secrets._internal.aws.markers import find_revocations
 from pinned_secrets._internal.model import messages
 from pinned_secrets._internal.model.images import ecr_image
 from pinned_secrets._internal.model.problems import Invalid, Path
-from pinned_secrets._internal.model.references import Location, Parameter, Secret
+from pinned_secrets._internal.model.references import Location, Parameter
 from pinned_secrets._internal.model.revisions import CREDENTIALS, Revision, Slot
 from pinned_secrets._internal.model.settings import Settings
 from pinned_secrets._internal.preflight import Findings, TaskSpec, forecast, preflight
 from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read, read_entry
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.preflight.spec import secret_entries
-from pinned_secrets._internal.stored.snapshots import Origin, Owner
-from pinned_secrets_tools._internal.operate.inventory import Inventory, Stored
-from pinned_secrets_tools._internal.operate.reading import failure, origins_of, sole_source, too_new
-from pinned_secrets_tools._internal.operate.staleness import Standing, State, standings
+from pinned_secrets._internal.stored.snapshots import Owner
 
 _NOT_ACTIVE = "It is not ACTIVE, so no service can switch to it. Redeploy its template."
 _UNUSABLE = "ECS can't use its valueFrom. Deploy it through the macro."
@@ -44,7 +47,7 @@ class Level(StrEnum):
 
 
 @dataclass(frozen=True)
-class Result:
+class Remark:
     """One thing to say of a revision, or of one of its variables."""
 
     where: str
@@ -52,13 +55,33 @@ class Result:
     message: str
     revoked: bool = False
     """Whether it is about a version that was revoked, or may have been. Nothing overrides that."""
+    code: str = ""
+    """For one about a pin, its `Standing`. Otherwise the code of the problem."""
 
 
-def verify(inventory: Inventory, revision: Revision) -> list[Result]:
-    results = [] if revision.active else [Result(revision.name, Level.BROKEN, _NOT_ACTIVE)]
+@dataclass(frozen=True)
+class Verification:
+    """What the remarks on a revision come to. `None` is an answer that can't be told."""
+
+    remarks: list[Remark]
+
+    @property
+    def can_launch(self) -> bool | None:
+        levels = {each.level for each in self.remarks}
+        return False if Level.BROKEN in levels else None if Level.UNKNOWN in levels else True
+
+    @property
+    def stale(self) -> bool | None:
+        if any(each.level is Level.STALE for each in self.remarks):
+            return True
+        return None if any(each.code in (Standing.LABEL, Standing.UNKNOWN) for each in self.remarks) else False
+
+
+def verify(inventory: Inventory, revision: Revision) -> list[Remark]:
+    results = [] if revision.active else [Remark(revision.name, Level.BROKEN, _NOT_ACTIVE, code="not-active")]
     if message := too_new(revision):
-        results.append(Result(revision.name, Level.UNKNOWN, message))
-    results += [Result(where, Level.BROKEN, _LITERAL) for where in _literal_references(revision)]
+        results.append(Remark(revision.name, Level.UNKNOWN, message, code=Standing.UNKNOWN))
+    results += [Remark(where, Level.BROKEN, _LITERAL, code="bad-reference") for where in _literal_references(revision)]
     if any(revision.slots):
         results += _Verifier(inventory, revision).results()
     return results + list(_of_images(inventory, revision))
@@ -68,93 +91,78 @@ class _Verifier:
     """The checks of one revision's secrets."""
 
     def __init__(self, inventory: Inventory, revision: Revision) -> None:
-        self._inventory, self._revision, self._inspector = inventory, revision, Inspector(inventory.aws)
+        self._inventory, self._revision, self._inspector = inventory, revision, Sources(inventory)
         self._spec = _as_registered(revision, inventory.home, Settings())
 
-    def results(self) -> list[Result]:
+    def results(self) -> list[Remark]:
         inventory, inspector, name = self._inventory, self._inspector, self._revision.name
         findings = preflight(self._spec, inspector, None)
         foreseen = forecast(inventory.aws, self._spec, findings, inspector)
-        origins = [origin for slot in self._revision.slots for origin in self._origins(slot)]
-        standing = standings(inventory.aws, inventory.home, origins, inspector)
+        stored = inspector.snapshots([self._revision])
+        pins, cautions = self._pins(stored)
         floats_because = self._why_floating()
 
-        results = list(self._of_role(findings))
+        results = [*self._of_role(findings), *cautions]
         for path, slot in _slots(self._revision).items():
             where = _where(slot)
-            of_snapshot = list(self._of_snapshot(slot, slot.snapshot)) if slot.snapshot else []
+            of_snapshot = list(_of_snapshot(slot, stored))
             problems = [*self._spec.problems, *(() if of_snapshot else foreseen.plan.problems)]
+            problems = [each for each in problems if each.where == where]
+            doubt = foreseen.doubts.get(path)
             found = [
                 *of_snapshot,
-                *(Result(where, Level.BROKEN, each.message) for each in problems if each.where == where),
+                *(Remark(where, Level.BROKEN, each.message, code=each.code) for each in problems),
                 *(_verdicts(findings.verdicts.get(path, ()), where, name) if findings.role else ()),
-                *([Result(where, Level.UNKNOWN, foreseen.doubts[path])] if path in foreseen.doubts else ()),
-                *self._of_sources(slot, standing, findings.role),
+                *([Remark(where, Level.UNKNOWN, doubt, code="unreadable")] if doubt else ()),
+                *(remark for pin in pins if pin.slot == slot for remark in self._of_pin(pin, findings.role)),
             ]
             if path in floats_because:
-                found.append(Result(where, Level.OK, f"It floats, since {floats_because[path]}."))
-            results += found if any(each.where == where for each in found) else [*found, Result(where, Level.OK, "")]
+                found.append(Remark(where, Level.OK, f"It floats, since {floats_because[path]}."))
+            results += found if any(each.where == where for each in found) else [*found, Remark(where, Level.OK, "")]
         return list({(each.where, each.message): each for each in results}.values())
 
-    def _of_role(self, findings: Findings) -> Iterator[Result]:
+    def _of_role(self, findings: Findings) -> Iterator[Remark]:
         if findings.role is None and self._spec.bindings:
             role = self._spec.request["executionRoleArn"] or "(none)"
             refusal = next((each.message for each in findings.problems), messages.missing_role(role))
-            yield Result(self._revision.name, Level.BROKEN, refusal)
+            yield Remark(self._revision.name, Level.BROKEN, refusal, code="missing-role")
 
-    def _stored(self, snapshot: Parameter) -> Stored | None:
-        metadata = self._inspector.parameters.get(snapshot.arn)
-        return self._inventory.stored(metadata) if metadata else None
+    def _pins(self, stored: Mapping[str, Stored]) -> tuple[list[Pin], list[Remark]]:
+        """Only the template tells which stage or label a pin follows."""
+        revision, cautions = self._revision, []
+        owner = owner_of(revision)
+        selections: dict[Slot, list[Selection]] = {}
+        try:
+            if stack := stack_of(self._inventory.aws, owner):
+                template, logical_id = stack.processed(), owner.partition("/")[2]
+                selections = {slot: template.selections(logical_id, slot) for slot in revision.slots}
+        except AwsError as error:
+            message = f"Its template wasn't read, so each pin is compared with the latest version: {failure(error)}."
+            cautions.append(Remark(revision.name, Level.WARNING, message, code="unreadable"))
+        held = [pin for slot in revision.slots for pin in pins_in(slot, stored, selections.get(slot, ()))]
+        pins = self._inspector.judged(held)
+        return pins, cautions if any(pin.standing is Standing.BEHIND for pin in pins) else []
 
-    def _origins(self, slot: Slot) -> tuple[Origin, ...]:
-        return origins_of(slot, self._stored(slot.snapshot) if slot.snapshot else None)
-
-    def _of_snapshot(self, slot: Slot, snapshot: Parameter) -> Iterator[Result]:
-        stored, where = self._stored(snapshot), _where(slot)
-        if stored is None:
-            fault = "is gone: revoked, pruned or deleted. Deploy a new revision."
-        elif stored.too_new:
-            yield Result(where, Level.UNKNOWN, stored.too_new)
+    def _of_pin(self, pin: Pin, role: Role | None) -> Iterator[Remark]:
+        source, where, standing = pin.source, _where(pin.slot), pin.standing
+        if source is None:
+            if standing is Standing.LOST and self._inventory.markers:
+                message = "It may have been revoked: its sources are no longer recorded."
+                yield Remark(where, Level.BROKEN, message, revoked=True, code=standing)
             return
-        elif stored.metadata.version != 1:
-            fault = "has been overwritten. Delete it, and deploy again."
-        elif not stored.metadata.secure or not stored.description:
-            fault = "has been replaced by a parameter that the provider didn't write. Delete it, and deploy again."
-        else:
-            return
-        yield Result(where, Level.BROKEN, f"Its snapshot {snapshot.name} {fault}")
-        if not self._origins(slot) and (message := self._revocation_of_lost(snapshot)):
-            yield Result(where, Level.BROKEN, message, revoked=True)
-
-    def _revocation_of_lost(self, snapshot: Parameter) -> str | None:
-        """`revoke` deletes a snapshot, and with it the record of its sources."""
-        inventory = self._inventory
-        if source := sole_source(snapshot.name, inventory.home):
-            marked = find_revocations(inventory.aws, inventory.home, [source])
-            return messages.revoked(source, inventory.home) if marked else None
-        return "It may have been revoked: its sources are no longer recorded." if inventory.markers else None
-
-    def _of_sources(self, slot: Slot, standing: Mapping[Origin, Standing], role: Role | None) -> Iterator[Result]:
-        for origin in self._origins(slot):
-            source, where = origin.source, _where(slot)
-            if standing[origin].state is State.REVOKED:
-                yield Result(where, Level.BROKEN, messages.revoked(source, self._inventory.home), revoked=True)
-            if isinstance(source, Secret) and not slot.snapshot and self._is_dropped(source):
-                yield Result(where, Level.BROKEN, messages.missing(source))
-            if change := _change(origin, standing[origin]):
-                yield Result(where, Level.STALE, f"Its source {source.name} {change}.")
-            if slot.snapshot and standing[origin].state is State.UNKNOWN:
-                yield Result(
-                    where, Level.WARNING, f"Its source {source.name} wasn't checked: {standing[origin].reason}"
-                )
-            current = source.at("") if isinstance(source, Parameter) else source
-            finding = self._inspector.judge(role, current) if role and slot.snapshot else None
-            if finding and finding.verdict is Verdict.DENY:
-                yield Result(where, Level.STALE, f"The role is no longer allowed to read its source {source.name}.")
-
-    def _is_dropped(self, secret: Secret) -> bool:
-        versions = self._inspector.version_ids(secret)
-        return versions is not None and secret.version not in versions
+        if standing is Standing.REVOKED:
+            message = messages.revoked(source, self._inventory.home)
+            yield Remark(where, Level.BROKEN, message, revoked=True, code=standing)
+        elif standing is Standing.DROPPED:
+            yield Remark(where, Level.BROKEN, messages.missing(source), code=standing)
+        elif change := _change(pin):
+            level = Level.WARNING if standing.uncertain else Level.STALE
+            yield Remark(where, level, f"Its source {source.name} {change}.", code=standing)
+        current = source.at("") if isinstance(source, Parameter) else source
+        finding = self._inspector.judge(role, current) if role and pin.slot.snapshot else None
+        if finding and finding.verdict is Verdict.DENY:
+            message = f"The role is no longer allowed to read its source {source.name}."
+            yield Remark(where, Level.STALE, message, code=finding.code)
 
     def _why_floating(self) -> dict[Path, str]:
         """A revision doesn't record its settings. So this asks what `PinAll` would do with each floating secret."""
@@ -172,7 +180,21 @@ class _Verifier:
         return {path: binding.floats_because or _NOT_ASKED for path, binding in bindings.items()}
 
 
-def _of_images(inventory: Inventory, revision: Revision) -> Iterator[Result]:
+def _of_snapshot(slot: Slot, stored: Mapping[str, Stored]) -> Iterator[Remark]:
+    if slot.snapshot is None:
+        return
+    name, where = slot.snapshot.name, _where(slot)
+    if name not in stored:
+        message = f"Its snapshot {name} is gone: revoked, pruned or deleted. Deploy a new revision."
+        yield Remark(where, Level.BROKEN, message, code=Standing.LOST)
+    elif stored[name].too_new:
+        yield Remark(where, Level.UNKNOWN, stored[name].too_new, code=Standing.UNKNOWN)
+    elif fault := stored[name].fault:
+        message = f"Its snapshot {name} {fault}. Delete it, and deploy again."
+        yield Remark(where, Level.BROKEN, message, code=Standing.LOST)
+
+
+def _of_images(inventory: Inventory, revision: Revision) -> Iterator[Remark]:
     """A lifecycle rule can delete an image. Only ECR can be asked."""
     images = {container: image for container, text in revision.images.items() if (image := ecr_image(text))}
     digests = ecr.digests(inventory.aws, images.values())
@@ -180,9 +202,11 @@ def _of_images(inventory: Inventory, revision: Revision) -> Iterator[Result]:
         where, found = f"{container}/Image", digests[image]
         if isinstance(found, AwsError):
             level = Level.WARNING if found.denied else Level.UNKNOWN
-            yield Result(where, level, f"It isn't known whether {image} can be pulled: {failure(found)}.")
+            message = f"It isn't known whether {image} can be pulled: {failure(found)}."
+            yield Remark(where, level, message, code="unreadable")
         elif found is None and not Inspector(inventory.aws).is_cache(image.repository):  # A cache would fetch it.
-            yield Result(where, Level.BROKEN, f"Its image {image} is gone from ECR. Push it again, or deploy another.")
+            message = f"Its image {image} is gone from ECR. Push it again, or deploy another."
+            yield Remark(where, Level.BROKEN, message, code="missing-image")
 
 
 def _slots(revision: Revision) -> dict[Path, Slot]:
@@ -236,20 +260,28 @@ def _literal_references(revision: Revision) -> Iterator[str]:
         yield revision.name
 
 
-def _verdicts(findings: Iterable[Finding], where: str, revision: str) -> Iterator[Result]:
+def _verdicts(findings: Iterable[Finding], where: str, revision: str) -> Iterator[Remark]:
     """What is wrong with the role's trust is said once, of the revision."""
     for finding in findings:
         if finding.verdict is not Verdict.ALLOW:
             level = Level.BROKEN if finding.verdict is Verdict.DENY else Level.UNKNOWN
-            yield Result(revision if finding.action == "sts:AssumeRole" else where, level, str(finding))
+            yield Remark(
+                revision if finding.action == "sts:AssumeRole" else where, level, str(finding), code=finding.code
+            )
 
 
-def _change(origin: Origin, standing: Standing) -> str | None:
-    if standing.state is State.BEHIND and isinstance(origin.source, Parameter):
-        return f"is newer: version {standing.current}, not {origin.source.version}"
-    changes = {
-        State.BEHIND: "has a newer version",
-        State.RECREATED: "has been recreated",
-        State.GONE: "has been deleted",
-    }
-    return changes.get(standing.state)
+def _change(pin: Pin) -> str | None:
+    """What has become of the source of a pin that can launch."""
+    if pin.recreated:
+        newer = "has been recreated"
+    elif isinstance(pin.source, Parameter):
+        newer = f"is newer: version {pin.current}, not {pin.pinned}"
+    else:
+        newer = "has a newer version"
+    return {
+        Standing.BEHIND: newer,
+        Standing.FIXED: f"{newer}. The template fixes the version",
+        Standing.LABEL: f"{newer}. Whether the label {pin.selection.alias} has moved isn't known",
+        Standing.GONE: "has been deleted",
+        Standing.UNKNOWN: f"wasn't checked: {pin.reason}",
+    }.get(pin.standing)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from pinned_secrets._internal.account.inventory import Stored
 from pinned_secrets._internal.model.images import shown, shown_images
 from pinned_secrets._internal.model.problems import Invalid, Path
 from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse
@@ -14,7 +15,6 @@ from pinned_secrets._internal.preflight.spec import secret_entries
 from pinned_secrets._internal.stored.snapshots import stem
 from pinned_secrets_tools._internal.check.images import open_images
 from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
-from pinned_secrets_tools._internal.operate.inventory import Stored
 
 AT_DEPLOY = "known only at deploy time"
 _ROLES = {"executionRoleArn": "execution role", "taskRoleArn": "task role"}

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from pinned_secrets._internal.account.drift import Relation, drift
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn
 from pinned_secrets._internal.preflight.spec import name_of
@@ -13,8 +15,6 @@ from pinned_secrets_tools._internal.check.provider import read_provider
 from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
 from pinned_secrets_tools._internal.check.report import Note, Report
 from pinned_secrets_tools._internal.check.run import Outcome, run
-from pinned_secrets_tools._internal.fleet.drift import Relation, drift
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.plan.changes import Change, changes
 from pinned_secrets_tools._internal.plan.stack import SERVICE, Live, read_stack
 from pinned_secrets_tools._internal.templates.template_file import TemplateFile

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pinned_secrets._internal.account.stacks import processed_template
 from pinned_secrets._internal.aws import cloudformation
 from pinned_secrets._internal.aws.session import Aws, in_parallel
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
@@ -13,7 +14,6 @@ from pinned_secrets._internal.resources.task_definition.running_images import ru
 from pinned_secrets._internal.template.scope import Scope
 from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.check.values import Deployed, Values
-from pinned_secrets_tools._internal.fleet.stack_template import processed_template
 
 SERVICE = "AWS::ECS::Service"
 

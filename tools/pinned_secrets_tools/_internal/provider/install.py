@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from pinned_secrets._internal.account.stacks import processed_template
 from pinned_secrets._internal.aws import change_sets
 from pinned_secrets._internal.aws.change_sets import Change, ChangeSet
 from pinned_secrets._internal.aws.errors import AwsError
@@ -14,7 +15,6 @@ from pinned_secrets._internal.aws.s3 import Bucket
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.names import PROVIDER_STACK
 from pinned_secrets._internal.model.references import Location
-from pinned_secrets_tools._internal.fleet.stack_template import processed_template
 from pinned_secrets_tools._internal.provider import installed, templates
 from pinned_secrets_tools._internal.provider.archives import Archive
 from pinned_secrets_tools._internal.provider.installed import Installed

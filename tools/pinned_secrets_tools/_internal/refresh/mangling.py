@@ -7,11 +7,11 @@ resource, each `?` in those resources is real. Nothing can settle one that is an
 from collections.abc import Mapping
 from typing import Any
 
+from pinned_secrets._internal.account.processed import Processed, definitions_in, strings
 from pinned_secrets._internal.model.names import MACRO
 from pinned_secrets._internal.model.problems import Path
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets._internal.template.rename import renamed
-from pinned_secrets_tools._internal.fleet.processed import Processed, definitions_in, strings
 
 
 def mangled(text: str) -> str:

@@ -3,30 +3,30 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from pinned_secrets._internal.account.drift import Relation
+from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.ownership import too_new
+from pinned_secrets._internal.account.pins import Pin, Standing
+from pinned_secrets._internal.account.stacks import DeployedStack, all_stacks, named
+from pinned_secrets._internal.account.survey import Definition, survey
 from pinned_secrets._internal.account.usage import User, UserKind
 from pinned_secrets._internal.aws import change_sets, ecr, ecs
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.images import ecr_image, noted_tag, shown, tag_notes
-from pinned_secrets._internal.model.phases import Phase
 from pinned_secrets._internal.model.problems import Path
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision
-from pinned_secrets_tools._internal.fleet.drift import Relation
-from pinned_secrets_tools._internal.fleet.pins import Condition, Pin
-from pinned_secrets_tools._internal.fleet.processed import UNKNOWN
-from pinned_secrets_tools._internal.fleet.stacks import Stack, all_stacks, named
-from pinned_secrets_tools._internal.fleet.survey import Definition, survey
-from pinned_secrets_tools._internal.operate.inventory import Inventory
+from pinned_secrets._internal.template.unknown import UNKNOWN
+from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.refresh import mangling, rereads
 from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 GIVE_THE_TEMPLATE = "Give the template with --template FILE."
-_UPDATABLE_AFTER_FAILURE = ("UPDATE_ROLLBACK_COMPLETE", "IMPORT_ROLLBACK_COMPLETE")
 _MOST_PLACES = 5
 
 
 @dataclass(frozen=True)
-class Request:
+class RefreshOptions:
     """What the user asked for."""
 
     stacks: Collection[str] = ()
@@ -53,8 +53,8 @@ class Placed:
 class StackPlan:
     """For one root stack, with those that are nested in it."""
 
-    root: Stack = field(compare=False)
-    tree: list[Stack] = field(compare=False)
+    root: DeployedStack = field(compare=False)
+    tree: list[DeployedStack] = field(compare=False)
     definitions: list[Definition] = field(compare=False)
     state: tuple[object, ...]
     """Differs once any of the stacks has been deployed, or any of their services has."""
@@ -72,7 +72,7 @@ class StackPlan:
         return bool(self.moves) and not self.refusals
 
 
-def plans(inventory: Inventory, request: Request, stacks: Collection[Stack]) -> list[StackPlan]:
+def plans(inventory: Inventory, request: RefreshOptions, stacks: Collection[DeployedStack]) -> list[StackPlan]:
     """For each root among the stacks that has a pinned definition, by name."""
     definitions = survey(inventory, stacks, thorough=True)
     found = []
@@ -83,7 +83,16 @@ def plans(inventory: Inventory, request: Request, stacks: Collection[Stack]) -> 
     return found
 
 
-def plan_again(inventory: Inventory, request: Request, root: Stack) -> StackPlan | None:
+def chosen(inventory: Inventory, request: RefreshOptions) -> list[DeployedStack]:
+    """A nested stack is updated through its root."""
+    found = all_stacks(inventory.aws)
+    for name in request.stacks:
+        if not named(found, [name]):
+            raise UsageError(f"{inventory.home.region} has no stack {name}. Check the name and --region.")
+    return named(found, {each.details.root_id for each in named(found, request.stacks)}) if request.stacks else found
+
+
+def plan_again(inventory: Inventory, request: RefreshOptions, root: DeployedStack) -> StackPlan | None:
     """From a fresh look at the stacks, the services and the sources."""
     return next(iter(plans(inventory, request, named(all_stacks(inventory.aws), [root.id]))), None)
 
@@ -94,7 +103,9 @@ def places(paths: Collection[Path | str]) -> str:
     return ", ".join(texts[:_MOST_PLACES]) + (f" and {more} more" if more > 0 else "")
 
 
-def _plan(aws: Aws, request: Request, root: Stack, tree: list[Stack], definitions: list[Definition]) -> StackPlan:
+def _plan(
+    aws: Aws, request: RefreshOptions, root: DeployedStack, tree: list[DeployedStack], definitions: list[Definition]
+) -> StackPlan:
     ours = [(each, user) for each in definitions for user in each.users if _moves_with(user, tree)]
     state = (
         *sorted((each.id, each.details.status, each.details.updated) for each in tree),
@@ -118,12 +129,13 @@ def _plan(aws: Aws, request: Request, root: Stack, tree: list[Stack], definition
 
     rewritten = {each.where for each in pins if each.pin.moves}  # A new snapshot takes the place of a lost one.
     stuck = (each for each in pins if each.pin.stale and not each.pin.moves)
-    broken = [each for each in stuck if each.pin.condition is not Condition.LOST or each.where not in rewritten]
+    broken = [each for each in stuck if each.pin.standing is not Standing.LOST or each.where not in rewritten]
     if plan.moves or lagging or any(each.pin.is_of(request.secret) for each in broken):
         plan.refusals = list(_busy(tree)) or [
-            *(f"{each}: {_BROKEN[each.pin.condition]}" for each in broken),
+            *(f"{each}: {_BROKEN[each.pin.standing]}" for each in broken),
             *(text for each, user in ours for text in _undone(each, user, lagging=(each, user) in lagging)),
         ]
+    plan.refusals += _too_new(definitions, request) if not plan.refusals else ()
     if plan.goes_ahead:
         tags = [text for each in definitions for text in _moved_tags(aws, each)]
         plan.images = tags if request.images else []
@@ -134,26 +146,27 @@ def _plan(aws: Aws, request: Request, root: Stack, tree: list[Stack], definition
 
 
 _BROKEN = {
-    Condition.GONE: "its source is gone. Create it again, or remove the reference.",
-    Condition.REVOKED: "it is revoked. Write a new version, and if the template names the old one, edit and deploy it.",
-    Condition.LOST: "its snapshot is gone. Deploy the stack from its source.",
-    Condition.BEHIND: "the template names another version. Deploy the stack from its source.",
+    Standing.GONE: "its source is gone. Create it again, or remove the reference.",
+    Standing.REVOKED: "it is revoked. Write a new version, and if the template names the old one, edit and deploy it.",
+    Standing.DROPPED: "Secrets Manager no longer keeps that version. Name another in the template, and deploy it.",
+    Standing.LOST: "its snapshot is gone. Deploy the stack from its source.",
+    Standing.BEHIND: "the template names another version. Deploy the stack from its source.",
 }
 
 
-def _own_pins(definition: Definition, root: Stack) -> Iterator[Placed]:
+def _own_pins(definition: Definition, root: DeployedStack) -> Iterator[Placed]:
     if definition.stack and definition.own:
         nested = "" if definition.stack is root else f"{definition.stack.name}/"
         for pin in definition.pins[definition.own.name]:
-            where = f"{nested}{definition.name}/{pin.container}/{pin.variable}"
+            where = f"{nested}{definition.name}/{pin.slot.container}/{pin.slot.variable}"
             yield Placed(definition.key, where, pin)
 
 
-def _sort_pins(plan: StackPlan, pins: list[Placed], request: Request) -> None:
+def _sort_pins(plan: StackPlan, pins: list[Placed], request: RefreshOptions) -> None:
     """Nothing tells whether a label has moved, so it starts an update only in a stack that the user names."""
     wanted = [each for each in pins if each.pin.is_of(request.secret)]
-    labelled = [each for each in pins if each.pin.condition is Condition.LABEL]
-    plan.fixed = [each for each in wanted if each.pin.condition is Condition.FIXED]
+    labelled = [each for each in pins if each.pin.standing is Standing.LABEL]
+    plan.fixed = [each for each in wanted if each.pin.standing is Standing.FIXED]
     plan.moves = [each for each in wanted if each.pin.moves or (request.stacks and each in labelled)]
     if plan.moves:
         plan.others = [each for each in pins if each not in plan.moves and (each.pin.moves or each in labelled)]
@@ -161,17 +174,27 @@ def _sort_pins(plan: StackPlan, pins: list[Placed], request: Request) -> None:
         plan.labelled = [each for each in wanted if each in labelled]
 
 
-def _moves_with(user: User, tree: list[Stack]) -> bool:
+def _moves_with(user: User, tree: list[DeployedStack]) -> bool:
     """One that names only the family takes up each new revision, wherever it is declared."""
     return user.follows_family or any(stack.logical_id_of(user) for stack in tree)
 
 
-def _busy(tree: list[Stack]) -> Iterator[str]:
+def _too_new(definitions: list[Definition], request: RefreshOptions) -> list[str]:
+    """What a later release wrote, in the revisions that hold the secret."""
+    found = []
+    for definition in definitions:
+        for revision in definition.revisions:
+            if pins := [pin for pin in definition.pins[revision.name] if pin.is_of(request.secret)]:
+                found += [too_new(revision), *(pin.reason for pin in pins if pin.origin is None)]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _busy(tree: list[DeployedStack]) -> Iterator[str]:
     for stack in tree:
         status = stack.details.status
-        if Phase.of(status).in_progress:
+        if stack.busy:
             yield f"{stack.name} is {status}. Run this again when it has finished."
-        elif Phase.of(status) is not Phase.SETTLED and status not in _UPDATABLE_AFTER_FAILURE:
+        elif stack.stuck:
             yield f"{stack.name} is {status}. Repair it first."
 
 
@@ -214,7 +237,7 @@ def _other_sources(definition: Definition, running: Revision, own: Revision) -> 
     return sorted({f"{container}/{variable}" for container, variable, _ in sources(running) - sources(own)})
 
 
-def _rescaled(aws: Aws, user: User, tree: list[Stack]) -> Iterator[str]:
+def _rescaled(aws: Aws, user: User, tree: list[DeployedStack]) -> Iterator[str]:
     """CloudFormation sends a service's DesiredCount with every update of it, and no change set shows that."""
     for stack in tree if user.kind is UserKind.SERVICE else ():
         template, name = stack.processed(), stack.logical_id_of(user)
@@ -266,7 +289,7 @@ def _tag(own: Revision, image: str, written: list[str]) -> str:
     return known[0] if len(known) == 1 else noted_tag(image, tag_notes(own))
 
 
-def _unrepeatable(aws: Aws, request: Request, root: Stack, tree: list[Stack]) -> Iterator[str]:
+def _unrepeatable(aws: Aws, request: RefreshOptions, root: DeployedStack, tree: list[DeployedStack]) -> Iterator[str]:
     """Why sending the same template again wouldn't be the same deploy."""
     unprovable = [path for path in mangling.doubts(root.processed()) if not root.processed().in_effect(path)]
     if unprovable and not request.template:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from pinned_secrets._internal.account.processed import Processed, definitions_in
 from pinned_secrets._internal.model.names import MACRO, RESOURCE_TYPE
 from pinned_secrets._internal.model.problems import Path
 from pinned_secrets._internal.preflight.spec import MACRO_KEYS
@@ -12,7 +13,6 @@ from pinned_secrets._internal.template.branches import Place, leaves, objects, s
 from pinned_secrets._internal.template.rename import referenced
 from pinned_secrets._internal.template.scope import Scope, literal
 from pinned_secrets._internal.template.text import flatten, rebuild
-from pinned_secrets_tools._internal.fleet.processed import Processed, definitions_in
 from pinned_secrets_tools._internal.refresh.mangling import mangled
 
 NESTED_STACK = "AWS::CloudFormation::Stack"

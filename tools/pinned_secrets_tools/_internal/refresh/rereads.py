@@ -3,21 +3,22 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from pinned_secrets._internal.account.processed import REFERENCE, Processed
+from pinned_secrets._internal.account.stacks import DeployedStack
 from pinned_secrets._internal.aws import cloudformation, secretsmanager, ssm
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Kind, Parameter, Secret, Source, parse
 from pinned_secrets._internal.template.branches import as_if, call
-from pinned_secrets_tools._internal.fleet.processed import REFERENCE, UNKNOWN, Processed
-from pinned_secrets_tools._internal.fleet.stacks import Stack
+from pinned_secrets._internal.template.unknown import UNKNOWN
 
 _KINDS = {"ssm": Kind.SSM_SECURE, "ssm-secure": Kind.SSM_SECURE, "secretsmanager": Kind.SECRETS_MANAGER}
 _OUTPUTS = "an output"
 _FIX = "Deploy the stack from its source, or give the reference a version."
 
 
-def changed_parameters(aws: Aws, stack: Stack) -> Iterator[str]:
+def changed_parameters(aws: Aws, stack: DeployedStack) -> Iterator[str]:
     """Any update resolves each `ssm` and `ssm-secure` reference again, in every resource and output."""
     found = list(_unversioned(stack, [*stack.resources(), _OUTPUTS], ("ssm", "ssm-secure")))
     parameters = [source for _, source in found if isinstance(source, Parameter)]
@@ -28,7 +29,7 @@ def changed_parameters(aws: Aws, stack: Stack) -> Iterator[str]:
         yield from _objection(name, source, metadata.modified if metadata else None, deployed_at)
 
 
-def changed_secrets(aws: Aws, stack: Stack, updated: Collection[str]) -> Iterator[str]:
+def changed_secrets(aws: Aws, stack: DeployedStack, updated: Collection[str]) -> Iterator[str]:
     """A `secretsmanager` reference is resolved again only in a resource that is updated."""
     for name, source in _unversioned(stack, updated, ("secretsmanager",)):
         changed = secretsmanager.last_changed(aws, source) if isinstance(source, Secret) else None
@@ -44,7 +45,7 @@ def _objection(resource: str, source: Source | None, changed: int | None, resolv
 
 
 def _unversioned(
-    stack: Stack, resources: Collection[str], services: Collection[str]
+    stack: DeployedStack, resources: Collection[str], services: Collection[str]
 ) -> Iterator[tuple[str, Source | None]]:
     """Each with its resource. The source is `None` if its name can't be worked out."""
     physical_ids = {name: resource.physical_id for name, resource in stack.resources().items()}

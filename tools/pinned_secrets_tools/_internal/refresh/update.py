@@ -8,19 +8,24 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from pinned_secrets._internal.account.drift import drift
+from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.pins import Standing
+from pinned_secrets._internal.account.processed import strings
+from pinned_secrets._internal.account.stacks import DeployedStack, processed_template
 from pinned_secrets._internal.aws import change_sets, cloudformation
 from pinned_secrets._internal.aws.change_sets import ChangeSet
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.s3 import Bucket
 from pinned_secrets._internal.aws.session import Aws
-from pinned_secrets_tools._internal.fleet.drift import other_settings
-from pinned_secrets_tools._internal.fleet.pins import Condition
-from pinned_secrets_tools._internal.fleet.processed import strings
-from pinned_secrets_tools._internal.fleet.stack_template import processed_template
-from pinned_secrets_tools._internal.fleet.stacks import Stack
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.refresh import mangling, proof, rereads
-from pinned_secrets_tools._internal.refresh.planning import GIVE_THE_TEMPLATE, Request, StackPlan, places, plan_again
+from pinned_secrets_tools._internal.refresh.planning import (
+    GIVE_THE_TEMPLATE,
+    RefreshOptions,
+    StackPlan,
+    places,
+    plan_again,
+)
 from pinned_secrets_tools._internal.templates.template_file import read_text
 
 _LONGEST_BODY = 51_200
@@ -30,7 +35,7 @@ _CHANGED = "the stack, a service of it or a secret has changed since the plan wa
 _FROM_SOURCE = "Deploy the stack from its source."
 
 
-class Result(StrEnum):
+class RefreshState(StrEnum):
     """What became of a stack."""
 
     UNCHANGED = "unchanged"
@@ -43,10 +48,10 @@ class Result(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StackReport:
     """How one stack's turn ended."""
 
-    result: Result
+    result: RefreshState
     reasons: tuple[str, ...] = ()
     revisions: tuple[str, ...] = ()
     """The new ones."""
@@ -57,7 +62,12 @@ class _Refused(Exception):
     """Its arguments are the reasons. Nothing has been changed."""
 
 
-def update(inventory: Inventory, request: Request, plan: StackPlan) -> Outcome:
+def before_any_update(plan: StackPlan) -> StackReport:
+    result = RefreshState.REFUSED if plan.refusals else RefreshState.PLANNED if plan.moves else RefreshState.UNCHANGED
+    return StackReport(result, tuple(plan.refusals), left_behind=tuple(plan.left_behind))
+
+
+def update(inventory: Inventory, request: RefreshOptions, plan: StackPlan) -> StackReport:
     aws, root = inventory.aws, plan.root
     try:
         _settle_doubts(aws, request, root)
@@ -73,13 +83,13 @@ def update(inventory: Inventory, request: Request, plan: StackPlan) -> Outcome:
             _prove(aws, plan, change_set)
             ended = _execute(aws, change_set)
     except _Refused as refusal:
-        return Outcome(Result.REFUSED, refusal.args)
+        return StackReport(RefreshState.REFUSED, refusal.args)
     if not ended.succeeded:
-        return Outcome(Result.FAILED, (f"the stack is {ended.status}. {ended.failure}".strip(),))
+        return StackReport(RefreshState.FAILED, (f"the stack is {ended.status}. {ended.failure}".strip(),))
     return _confirm(plan, plan_again(inventory, request, root))
 
 
-def _settle_doubts(aws: Aws, request: Request, root: Stack) -> None:
+def _settle_doubts(aws: Aws, request: RefreshOptions, root: DeployedStack) -> None:
     """Sends the processed template back, which must change nothing."""
     if not any(path[:1] == ("Resources",) for path in mangling.doubts(root.processed())):
         return
@@ -100,7 +110,7 @@ def _settle_doubts(aws: Aws, request: Request, root: Stack) -> None:
 
 
 @contextlib.contextmanager
-def _change_set(aws: Aws, stack: Stack, body: str, *, nested: bool) -> Iterator[ChangeSet]:
+def _change_set(aws: Aws, stack: DeployedStack, body: str, *, nested: bool) -> Iterator[ChangeSet]:
     """It is deleted if the block raises. CloudFormation keeps the service role, and the tags if none are sent."""
     tags = [{"Key": key, "Value": value} for key, value in stack.details.tags.items() if not key.startswith("aws:")]
     request: dict[str, Any] = {
@@ -126,7 +136,7 @@ def _change_set(aws: Aws, stack: Stack, body: str, *, nested: bool) -> Iterator[
 
 
 @contextlib.contextmanager
-def _sent(aws: Aws, stack: Stack, body: str) -> Iterator[dict[str, str]]:
+def _sent(aws: Aws, stack: DeployedStack, body: str) -> Iterator[dict[str, str]]:
     if len(body.encode()) <= _LONGEST_BODY:
         yield {"TemplateBody": body}
         return
@@ -179,7 +189,7 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
         raise _Refused(*reasons)
 
 
-def _objections(aws: Aws, stack: Stack, change_set_id: str, found: change_sets.Proposal) -> Iterator[str]:
+def _objections(aws: Aws, stack: DeployedStack, change_set_id: str, found: change_sets.Proposal) -> Iterator[str]:
     old, new = stack.processed(), processed_template(aws, stack.id, change_set_id)
     if differences := proof.template_differences(old, new):
         doubted = any(path[: len(each)] == each for path, text in strings(new) if "?" in text for each in differences)
@@ -201,12 +211,12 @@ def _execute(aws: Aws, change_set: ChangeSet) -> change_sets.OperationEnd:
         raise
 
 
-def _confirm(before: StackPlan, after: StackPlan | None) -> Outcome:
+def _confirm(before: StackPlan, after: StackPlan | None) -> StackReport:
     """Each pin has the version that was planned, or one that is current by now. Nothing else in a revision differs."""
     old = {each.key: each for each in before.definitions}
     new = {each.key: each for each in after.definitions} if after else {}
     faults = []
-    for move in (each for each in (*before.moves, *before.others) if each.pin.condition is not Condition.LABEL):
+    for move in (each for each in (*before.moves, *before.others) if each.pin.standing is not Standing.LABEL):
         now = new.get(move.key)
         if now is None or now.own is None:
             faults.append(f"the stack was updated, and no longer has a revision for {move.where}.")
@@ -218,10 +228,10 @@ def _confirm(before: StackPlan, after: StackPlan | None) -> Outcome:
     pairs = [(old[key].own, each.own) for key, each in new.items() if key in old]
     changed = [(was, now) for was, now in pairs if was and now and was.name != now.name]
     for was, made in changed:
-        if settings := list(other_settings(made, was)):
+        if settings := drift(made, was).settings:
             faults.append(f"the stack was updated, but {made.name} also differs from {was.name} in {places(settings)}.")
-    return Outcome(
-        Result.FAILED if faults else Result.REFRESHED,
+    return StackReport(
+        RefreshState.FAILED if faults else RefreshState.REFRESHED,
         tuple(faults),
         revisions=tuple(now.name for _, now in changed),
         left_behind=tuple(text for each in new.values() for text in each.behind().values()),

@@ -1,1 +1,1 @@
-"""What is deployed, and who uses what. Every command asks this package."""
+"""What is deployed: stacks, revisions and their pins, how two revisions differ, and who uses what. It only reads."""

@@ -1,20 +1,24 @@
 """A region's revisions, services and snapshots, each fetched at most once. A failed call is never passed over."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
+from pinned_secrets._internal.account.errors import UsageError
 from pinned_secrets._internal.account.usage import Usage, UserKind
 from pinned_secrets._internal.aws import ecs, ssm
-from pinned_secrets._internal.aws.session import Aws, in_parallel
+from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
 from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
-from pinned_secrets._internal.model.references import Location, Parameter
-from pinned_secrets._internal.model.revisions import Revision, short_name
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.model.revisions import Revision, Slot, short_name
 from pinned_secrets._internal.stored.formats import NewerFormat
 from pinned_secrets._internal.stored.snapshots import Description, read_description
-from pinned_secrets_tools._internal.errors import UsageError
+
+T = TypeVar("T")
 
 _PROGRESS_STEP = 50
+_REVISIONS_A_STEP = 100
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,19 @@ class Stored:
     def name(self) -> str:
         return self.metadata.name
 
+    @property
+    def fault(self) -> str:
+        """How it has been tampered with."""
+        if self.too_new:
+            return ""
+        if self.metadata.version != 1:
+            return "has been overwritten"
+        ours = self.metadata.secure and self.description
+        return "" if ours else "has been replaced by a parameter that the provider didn't write"
+
 
 class Inventory:
-    """One command's view of a region."""
+    """One view of a region."""
 
     def __init__(self, aws: Aws, home: Location) -> None:
         self.aws, self.home = aws, home
@@ -53,6 +67,19 @@ class Inventory:
         if found := self.revisions([name]):
             return found[0]
         raise UsageError(f"{self.home.region} has no task definition {name}. Give family:number or an ARN.")
+
+    def summaries(self, names: Sequence[str], summarise: Callable[[Revision], T]) -> list[T]:
+        """Keeps only a summary of each revision that exists: a region's revisions may not fit in memory."""
+
+        def summary(name: str) -> list[T]:
+            revision = ecs.describe(self.aws, name)
+            return [summarise(revision)] if revision else []
+
+        found: list[T] = []
+        for step, batch in enumerate(chunks(names, _REVISIONS_A_STEP)):
+            self.progress(f"Reading revisions: {step * _REVISIONS_A_STEP} of {len(names)}")
+            found += [each for one in in_parallel(summary, batch) for each in one]
+        return found
 
     def active_revisions(self) -> list[Revision]:
         """Listed afresh each time."""
@@ -95,7 +122,11 @@ class Inventory:
         return found
 
     def snapshots_of(self, revisions: Iterable[Revision]) -> dict[str, Stored]:
-        wanted: list[Parameter] = [slot.snapshot for revision in revisions for slot in revision.slots if slot.snapshot]
+        return self.snapshots_in(slot for revision in revisions for slot in revision.slots)
+
+    def snapshots_in(self, slots: Iterable[Slot]) -> dict[str, Stored]:
+        """Those that exist, by name."""
+        wanted = [slot.snapshot for slot in slots if slot.snapshot]
         return {each.name: self.stored(each) for each in ssm.describe(self.aws, wanted).values()}
 
     def stored(self, metadata: ssm.Metadata) -> Stored:

@@ -1,180 +1,187 @@
-"""How each pin of a revision stands against its source and its template."""
+"""The versions that a revision holds, and the ways in which one can stand. No AWS: `sources.py` judges them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice, product
 
-from pinned_secrets._internal.aws import ssm
-from pinned_secrets._internal.model.problems import Invalid
-from pinned_secrets._internal.model.references import Location, Parameter, Secret, Source
+from pinned_secrets._internal.account.inventory import Stored
+from pinned_secrets._internal.account.processed import Selection
+from pinned_secrets._internal.model.references import Parameter, Secret, Source
 from pinned_secrets._internal.model.revisions import Slot
-from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.stored import snapshots
 from pinned_secrets._internal.stored.snapshot_names import label_of
 from pinned_secrets._internal.stored.snapshots import Origin
-from pinned_secrets_tools._internal.fleet.processed import Selection
-from pinned_secrets_tools._internal.operate.holders import is_among
-from pinned_secrets_tools._internal.operate.reading import sole_source
-from pinned_secrets_tools._internal.operate.staleness import Standing, State
 
 _SHOWN_DIGITS = 8
+_MOST_SPELLINGS = 4096
+_SUFFIX = len("-AbCdEf")
 _UNWRITTEN = Selection(None, fixed=False)
-"""For a source that an older revision holds, and that the template no longer has."""
+"""For a source that the template no longer has, or whose template isn't known. It is taken to follow."""
 
 
-class Condition(StrEnum):
+class Standing(StrEnum):
     """How a pin stands."""
 
     CURRENT = "current"
     BEHIND = "behind"
     FIXED = "fixed"
+    """There is a later version, and the template names this one."""
     LABEL = "label"
-    """There is a later version. Which one has the label can't be asked without reading the values."""
+    """There is a later version. Which one has the label can't be told from metadata."""
     REVOKED = "revoked"
     GONE = "gone"
+    """Its source has been deleted."""
+    DROPPED = "dropped"
+    """It has no snapshot, and Secrets Manager no longer keeps the version."""
     LOST = "lost"
-    """Its snapshot has been deleted, or can't be understood."""
+    """Its snapshot has been deleted or tampered with."""
     UNKNOWN = "unknown"
 
+    @property
+    def stale(self) -> bool:
+        return self in (Standing.BEHIND, Standing.REVOKED, Standing.GONE, Standing.DROPPED, Standing.LOST)
 
-@dataclass(frozen=True)
-class Held:
-    """One version that a revision holds."""
-
-    slot: Slot
-    origin: Origin | None
-    """`None` if it was in a lost snapshot, and the template doesn't tell it."""
-    selection: Selection
-    lost: bool = False
+    @property
+    def uncertain(self) -> bool:
+        """Whether it may be stale."""
+        return self in (Standing.LABEL, Standing.UNKNOWN)
 
 
 @dataclass(frozen=True)
 class Pin:
-    """One version that a revision holds, and the one that a deploy would take."""
+    """One version that a revision holds, and the one that a deploy would take. A composed value has several."""
 
-    container: str
-    variable: str
-    name: str
-    source: Source | None
-    condition: Condition
-    follows: bool
-    """Whether a deploy would look its version up again."""
+    slot: Slot
+    origin: Origin | None
+    """`None` if its snapshot can't be read, and nothing else tells it."""
+    selection: Selection
+    standing: Standing = Standing.UNKNOWN
     current: str = ""
+    recreated: bool = False
+    """Whether the parameter was deleted and made again. That can't be told once it has passed the pinned number."""
+    reason: str = ""
+    """Why the standing is unknown."""
+
+    @property
+    def source(self) -> Source | None:
+        return self.origin.source if self.origin else None
+
+    @property
+    def name(self) -> str:
+        """Its source's, or else its snapshot's label."""
+        source = self.source or self.selection.source
+        return source.name if source else label_of(self.slot.snapshot.name if self.slot.snapshot else "")
 
     @property
     def place(self) -> tuple[str, str, str]:
-        return self.container, self.variable, self.name
+        return self.slot.container, self.slot.variable, self.name
 
     @property
     def pinned(self) -> str:
         return self.source.version if self.source else ""
 
     @property
+    def follows(self) -> bool:
+        """Whether a deploy would look its version up again."""
+        return not self.selection.fixed
+
+    @property
     def stale(self) -> bool:
-        return self.condition in (Condition.BEHIND, Condition.REVOKED, Condition.GONE, Condition.LOST)
+        return self.standing.stale
 
     @property
     def moves(self) -> bool:
         """Whether a deploy of the same template would put it right."""
-        nothing_newer = self.condition is Condition.REVOKED and self.current in ("", self.pinned)
-        return self.follows and self.stale and self.condition is not Condition.GONE and not nothing_newer
+        nothing_newer = self.standing is Standing.REVOKED and self.current in ("", self.pinned)
+        return self.follows and self.stale and self.standing is not Standing.GONE and not nothing_newer
 
     def is_of(self, wanted: Collection[Source]) -> bool:
         """Every pin is, if nothing is wanted."""
-        if self.source is None:  # All that is known is the template's name for it, or its snapshot's label.
-            names = {name for each in wanted for name in (each.name, snapshots.label(each).rpartition(".v")[0])}
-            return not wanted or self.name in names or self.name.rpartition(".v")[0] in names
-        return not wanted or is_among(self.source, wanted)
+        if not wanted:
+            return True
+        if self.source:
+            return is_among(self.source, wanted)
+        if self.selection.source:
+            return any(each.name == self.name for each in wanted)
+        return any(version_in_label(self.name, each) for each in wanted)
 
     def __str__(self) -> str:
         pinned, current = self.pinned[:_SHOWN_DIGITS], self.current[:_SHOWN_DIGITS]
-        if self.current == self.pinned and self.condition is Condition.BEHIND:
+        if self.current == self.pinned and self.standing is Standing.BEHIND:
             return f"{self.name} {pinned} → {current} of the recreated parameter"
         moved = current and self.current != self.pinned
         return f"{self.name} {pinned}".rstrip() + (f" → {current}" if moved else "")
 
 
-def held_in(
-    slot: Slot, selections: Sequence[Selection], stored: Mapping[str, ssm.Metadata], home: Location
-) -> Iterator[Held]:
-    """`stored` has the snapshots that exist, by ARN. A secret that floats holds no version."""
+def pins_in(slot: Slot, stored: Mapping[str, Stored], selections: Sequence[Selection] = ()) -> Iterator[Pin]:
+    """They have yet to be judged. `stored` has the snapshots that exist, by name. A secret that floats has no pin."""
     if slot.snapshot is None:
         if isinstance(slot.source, Secret) and slot.source.version:
-            yield Held(slot, Origin(slot.source), _selection_of(slot.source, selections))
-    elif origins := _recorded(stored.get(slot.snapshot.arn), home):
-        yield from (Held(slot, each, _selection_of(each.source, selections)) for each in origins)
-    elif sole := sole_source(slot.snapshot.name, home):
-        yield Held(slot, Origin(sole), _selection_of(sole, selections), lost=True)
+            yield Pin(slot, Origin(slot.source), _selection_of(slot.source, selections))
+        return
+    found = stored.get(slot.snapshot.name)
+    if found and found.too_new:
+        yield from (Pin(slot, None, each, reason=found.too_new) for each in selections or [_UNWRITTEN])
+    elif found and found.description:
+        standing = Standing.LOST if found.fault else Standing.UNKNOWN
+        for origin in found.description.origins:
+            yield Pin(slot, origin, _selection_of(origin.source, selections), standing)
+    elif sole := _sole_source(slot.snapshot):
+        yield Pin(slot, Origin(sole), _selection_of(sole, selections), Standing.LOST)
     else:
         for selection in selections or [_UNWRITTEN]:
-            yield Held(slot, _lost_origin(slot.snapshot, selection), selection, lost=True)
+            yield Pin(slot, _lost_origin(slot.snapshot, selection), selection, Standing.LOST)
 
 
-def judged(held: Held, standings: Mapping[Origin, Standing], inspector: Inspector) -> Pin:
-    slot, selection = held.slot, held.selection
-    if held.origin is None:
-        name = selection.source.name if selection.source else label_of(slot.snapshot.name if slot.snapshot else "")
-        return Pin(slot.container, slot.variable, name, None, Condition.LOST, not selection.fixed)
-    source, standing = held.origin.source, standings[held.origin]
-    if isinstance(source, Secret) and selection.alias and standing.state in (State.CURRENT, State.BEHIND):
-        found = inspector.secret(source)
-        staged = found.stages.get(selection.alias, "") if found else ""
-        state = State.CURRENT if staged == source.version else State.BEHIND if staged else State.GONE
-        standing = Standing(state, staged)
-    pin = Pin(
-        container=slot.container,
-        variable=slot.variable,
-        name=source.name,
-        source=source,
-        condition=_condition(held, selection, standing.state),
-        follows=not selection.fixed,
-        current=standing.current,
-    )
-    wanted = selection.source.version if selection.source and selection.fixed else ""
-    if wanted not in ("", source.version) and pin.condition is Condition.FIXED:  # The template has moved on.
-        return replace(pin, condition=Condition.BEHIND, current=wanted)
-    return pin
+def is_among(found: Source, wanted: Collection[Source]) -> bool:
+    """One that is wanted without a version stands for all of its versions."""
+    return any(each.version in ("", found.version) and _same_source(found, each) for each in wanted)
 
 
-def against_stack(pin: Pin, own: Sequence[Pin]) -> Pin:
-    """A fixed pin is behind if the stack's revision has moved on, as when a declared secret is rotated."""
-    versions = [each.pinned for each in own if each.place == pin.place]
-    if pin.condition is Condition.FIXED and versions and pin.pinned not in versions:
-        return replace(pin, condition=Condition.BEHIND, current=versions[0])
-    return pin
+def completes(name: str, partial: str) -> bool:
+    """Whether a secret's name or ARN is the other, with the suffix that Secrets Manager adds."""
+    return name.startswith(f"{partial}-") and len(name) == len(partial) + _SUFFIX
 
 
-def _condition(held: Held, selection: Selection, state: State) -> Condition:
-    if state in (State.REVOKED, State.GONE):
-        return Condition(state.value)
-    if held.lost:
-        return Condition.LOST
-    if state in (State.CURRENT, State.UNKNOWN):
-        return Condition(state.value)
-    if selection.fixed:
-        return Condition.FIXED
-    labelled = selection.alias and held.origin and isinstance(held.origin.source, Parameter)
-    return Condition.LABEL if labelled else Condition.BEHIND
+def version_in_label(label: str, source: Source) -> str:
+    """The version of that source that a snapshot's label names. Empty if it names another source or version."""
+    name, _, version = label.rpartition(".v")
+    wanted_name, _, wanted_version = snapshots.label(source).rpartition(".v")
+    return (source.version or version) if name == wanted_name and wanted_version in ("", version) else ""
+
+
+def _same_source(found: Source, wanted: Source) -> bool:
+    """A secret's ARN may be written without its suffix, by the user or in a revision."""
+    if found.arn == wanted.arn:
+        return True
+    if not isinstance(found, Secret) or not isinstance(wanted, Secret):
+        return False
+    return completes(found.arn, wanted.arn) or (wanted.id == wanted.arn and completes(wanted.arn, found.arn))
 
 
 def _selection_of(source: Source, selections: Sequence[Selection]) -> Selection:
     """One value may hold a source twice: at a fixed version, and at the current one."""
-    named = [each for each in selections if each.source and is_among(source, [_any_version(each.source)])]
+    named = [each for each in selections if each.source and _same_source(source, each.source)]
     exact = [each for each in named if each.source and each.source.version == source.version]
     unnamed = [each for each in selections if each.source is None]
     return min(exact or named or unnamed, key=lambda each: each.fixed, default=_UNWRITTEN)
 
 
-def _any_version(source: Source) -> Source:
-    return source.at("") if isinstance(source, Parameter) else replace(source, version="")
+def _sole_source(snapshot: Parameter) -> Parameter | None:
+    """The version that a snapshot was a plain copy of, from its name alone, for when its description is gone.
 
-
-def _recorded(metadata: ssm.Metadata | None, home: Location) -> tuple[Origin, ...]:
-    try:
-        description = snapshots.read_description(metadata.description, home) if metadata else None
-    except Invalid:
-        return ()
-    return description.origins if description else ()
+    A dot in the label was a dot or a slash. The hash in the name tells which, and rules out a composed value.
+    """
+    readable, _, version = label_of(snapshot.name).rpartition(".v")
+    first, *rest = readable.split(".")
+    folder = snapshot.name.rpartition("/")[0] + "/"
+    for separators in islice(product("/.", repeat=len(rest)), _MOST_SPELLINGS):
+        name = first + "".join(separator + word for separator, word in zip(separators, rest, strict=True))
+        source = Parameter(snapshot.home, f"/{name}", version)
+        if snapshots.stem(snapshots.name(folder, [Origin(source)])) == snapshots.stem(snapshot.name):
+            return source
+    return None
 
 
 def _lost_origin(snapshot: Parameter, selection: Selection) -> Origin | None:
@@ -182,7 +189,6 @@ def _lost_origin(snapshot: Parameter, selection: Selection) -> Origin | None:
     source = selection.source
     if not isinstance(source, Parameter):
         return None
-    first = source.at(label_of(snapshot.name).rpartition(".v")[2])
-    if first.version and snapshots.label(first) == label_of(snapshot.name):
-        return Origin(first)
+    if version := version_in_label(label_of(snapshot.name), source.at("")):
+        return Origin(source.at(version))
     return Origin(source) if source.version else None

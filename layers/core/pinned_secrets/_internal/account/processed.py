@@ -8,13 +8,14 @@ from typing import Any
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets._internal.model.problems import Invalid, Path
 from pinned_secrets._internal.model.references import Kind, Location, Parameter, Source, parse
+from pinned_secrets._internal.model.revisions import Slot
 from pinned_secrets._internal.model.settings import Settings
 from pinned_secrets._internal.preflight.spec import settings_of
 from pinned_secrets._internal.template.branches import Place, as_if, objects, section
 from pinned_secrets._internal.template.existence import exists
 from pinned_secrets._internal.template.scope import Scope
 from pinned_secrets._internal.template.text import flatten, spelt
-from pinned_secrets._internal.template.unknown import UNKNOWN as UNKNOWN
+from pinned_secrets._internal.template.unknown import UNKNOWN
 
 REFERENCE = re.compile(r"\{\{resolve:([\w-]+):(.*?)\}\}")
 
@@ -74,9 +75,9 @@ class Processed:
         """Those that may have that name."""
         return self._named(self.properties(logical_id).get("ContainerDefinitions"), name)
 
-    def selections(self, logical_id: str, container: str, variable: str) -> list[Selection]:
-        """One for each source of the variable, which is named as a revision's `Slot` names it."""
-        holders, key = self.containers(logical_id, container), "Secrets"
+    def selections(self, logical_id: str, slot: Slot) -> list[Selection]:
+        """One for each source of the variable."""
+        holders, key, variable = self.containers(logical_id, slot.container), "Secrets", slot.variable
         if variable.startswith("log:"):
             holders, key = (
                 [section(self.scope.chosen(each.get("LogConfiguration"))) for each in holders],

@@ -1,93 +1,127 @@
-"""How pinned versions stand against their sources, from metadata alone."""
+"""How pins stand against their sources, from metadata alone and in few calls."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
-from enum import StrEnum
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
-from pinned_secrets._internal.aws import secretsmanager, ssm
+from pinned_secrets._internal.account.inventory import Inventory, Stored
+from pinned_secrets._internal.account.pins import Pin, Standing
+from pinned_secrets._internal.aws import ssm
+from pinned_secrets._internal.aws.budget import OverBudget
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.markers import find_revocations
-from pinned_secrets._internal.aws.session import Aws, in_parallel
+from pinned_secrets._internal.aws.session import in_parallel
 from pinned_secrets._internal.model.names import REVOCATION_ROOT
-from pinned_secrets._internal.model.references import Location, Secret
+from pinned_secrets._internal.model.references import Parameter, Secret, Source
+from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.stored.revocations import is_revoked
 from pinned_secrets._internal.stored.snapshots import Origin
 
 
-class State(StrEnum):
-    """What has become of a pinned version's source."""
+class Sources(Inspector):
+    """One look at the metadata of snapshots and sources. For a fresh one, make another.
 
-    CURRENT = "current"
-    BEHIND = "behind"
-    """The source has a later version. Metadata can't tell whether it was also recreated on the way there."""
-    RECREATED = "recreated"
-    REVOKED = "revoked"
-    GONE = "gone"
-    UNKNOWN = "unknown"
+    AWS may page through all of a region's parameters for each search. If it does, one listing answers them all.
+    """
 
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__(inventory.aws)
+        self._inventory, self._home, self._listed = inventory, inventory.home, False
 
-@dataclass(frozen=True)
-class Standing:
-    """One pinned version, against its source."""
-
-    state: State
-    current: str = ""
-    """The source's current version, if it has one."""
-    reason: str = ""
-    """Why the state is unknown."""
-
-
-def standings(
-    aws: Aws,
-    home: Location,
-    origins: Iterable[Origin],
-    inspector: Inspector | None = None,
-    markers: dict[str, int] | None = None,
-) -> dict[Origin, Standing]:
-    """Looks at each source once, and at parameters in bulk. An inspector saves the calls that it has already made."""
-    looker, wanted = inspector or Inspector(aws), list(dict.fromkeys(origins))
-    looker.describe_parameters(origin.source for origin in wanted)
-    revocations = _revocations(aws, home, wanted) if markers is None else markers
-
-    def standing(origin: Origin) -> Standing:
-        found = _against_source(origin, looker)
-        return replace(found, state=State.REVOKED) if is_revoked(origin, revocations) else found
-
-    return dict(zip(wanted, in_parallel(standing, wanted), strict=True))
-
-
-def _revocations(aws: Aws, home: Location, origins: Collection[Origin]) -> dict[str, int]:
-    """By name, unless that takes several searches, each of which may page through the whole region."""
-    if len(origins) > ssm.NAMES_A_FILTER:
-        return ssm.times(aws, REVOCATION_ROOT)
-    return find_revocations(aws, home, (origin.source for origin in origins))
-
-
-def _against_source(origin: Origin, inspector: Inspector) -> Standing:
-    source = origin.source
-    if isinstance(source, Secret):
+    def snapshots(self, revisions: Iterable[Revision]) -> dict[str, Stored]:
+        """Those of theirs that exist, by name."""
+        wanted = {slot.snapshot for revision in revisions for slot in revision.slots if slot.snapshot}
+        new = [each for each in wanted if each.arn not in self._described]
+        searches = math.ceil(len(new) / ssm.NAMES_A_FILTER)
         try:
-            return _of_secret(source, inspector.secret(source))
+            self.parameters |= ssm.describe(
+                self._aws.within(math.inf, searches + 1) if searches > 1 else self._aws, new
+            )
+        except OverBudget:
+            listing = ssm.search(self._aws, "BeginsWith", ["/"])
+            self.parameters |= {Parameter(self._home, each.name).arn: each for each in listing}
+            self._listed = True
+        found = (self.parameters[each.arn] for each in wanted if each.arn in self.parameters)
+        return {each.name: self._inventory.stored(each) for each in found}
+
+    def judged(self, pins: Sequence[Pin]) -> list[Pin]:
+        """The same pins, each with its standing. It looks at each source once, and at parameters in bulk."""
+        sources = {pin.source for pin in pins if pin.source}
+        self.describe_parameters(sources)
+        markers = self._markers(sources)
+
+        def judge(pin: Pin) -> Pin:
+            if pin.origin is None:
+                return pin
+            found = self._against_source(pin, pin.origin)
+            if is_revoked(pin.origin, markers):
+                return replace(found, standing=Standing.REVOKED)
+            if pin.standing is Standing.LOST and found.standing is not Standing.GONE:
+                return replace(found, standing=Standing.LOST)
+            return found
+
+        return in_parallel(judge, pins)
+
+    def describe_parameters(self, sources: Iterable[Source]) -> None:
+        super().describe_parameters(each for each in sources if not self._was_listed(each))
+
+    def _was_listed(self, source: Source) -> bool:
+        """A name of one level may be stored without its slash, and so be missing from the listing."""
+        return self._listed and source.home == self._home and (source.arn in self.parameters or "/" in source.name[1:])
+
+    def _markers(self, versions: Collection[Source]) -> dict[str, int]:
+        """By name, unless that takes several searches, each of which may page through the whole region."""
+        if self._listed:
+            listed = self.parameters.values()
+            return {each.name: each.modified for each in listed if each.name.startswith(REVOCATION_ROOT)}
+        if len(versions) > ssm.NAMES_A_FILTER:
+            return ssm.times(self._aws, REVOCATION_ROOT)
+        return find_revocations(self._aws, self._home, versions)
+
+    def _against_source(self, pin: Pin, origin: Origin) -> Pin:
+        source = origin.source
+        if isinstance(source, Parameter):
+            if not self.knows(source):
+                return replace(pin, standing=Standing.UNKNOWN, reason="Parameter Store gives no metadata for it")
+            return _against_parameter(pin, origin, self.parameters.get(source.arn))
+        try:
+            return self._against_secret(pin, source)
         except AwsError as error:
-            return Standing(State.UNKNOWN, reason=str(error))
-    if not inspector.knows(source):
-        return Standing(State.UNKNOWN, reason="Parameter Store gives no metadata for it")
-    return _of_parameter(origin, inspector.parameters.get(source.arn))
+            return replace(pin, standing=Standing.UNKNOWN, reason=str(error))
+
+    def _against_secret(self, pin: Pin, secret: Secret) -> Pin:
+        found = self.secret(secret)
+        if found is None or found.deleted:
+            return replace(pin, standing=Standing.GONE)
+        current = found.stages.get(pin.selection.alias or "AWSCURRENT", "")
+        if current == secret.version:
+            return replace(pin, standing=Standing.CURRENT, current=current)
+        pin = _outdated(pin, current) if current or not pin.follows else replace(pin, standing=Standing.GONE)
+        if pin.slot.snapshot or secret.version in found.stages.values():
+            return pin
+        kept = self.version_ids(secret)
+        if kept is None:
+            reason = "whether that version is still kept can't be told without secretsmanager:ListSecretVersionIds"
+            return pin if pin.stale else replace(pin, standing=Standing.UNKNOWN, reason=reason)
+        return pin if secret.version in kept else replace(pin, standing=Standing.DROPPED)
 
 
-def _of_secret(pinned: Secret, found: secretsmanager.Metadata | None) -> Standing:
-    if found is None or found.deleted:
-        return Standing(State.GONE)
-    current = found.stages.get("AWSCURRENT", "")
-    return Standing(State.CURRENT if current == pinned.version else State.BEHIND, current)
-
-
-def _of_parameter(origin: Origin, found: ssm.Metadata | None) -> Standing:
+def _against_parameter(pin: Pin, origin: Origin, found: ssm.Metadata | None) -> Pin:
     if found is None:
-        return Standing(State.GONE)
+        return replace(pin, standing=Standing.GONE)
     pinned, current = int(origin.source.version or found.version), str(found.version)
-    if found.version > pinned:
-        return Standing(State.BEHIND, current)
-    same = found.version == pinned and origin.modified in (0, found.modified)
-    return Standing(State.CURRENT if same else State.RECREATED, current)
+    if found.version == pinned and origin.modified in (0, found.modified):
+        return replace(pin, standing=Standing.CURRENT, current=current)
+    pin = replace(_outdated(pin, current), recreated=found.version <= pinned)
+    return replace(pin, standing=Standing.LABEL) if pin.selection.alias else pin
+
+
+def _outdated(pin: Pin, current: str) -> Pin:
+    """For a pin whose source has moved on."""
+    if pin.follows:
+        return replace(pin, standing=Standing.BEHIND, current=current)
+    named = pin.selection.source.version if pin.selection.source else ""
+    if named not in ("", pin.pinned):  # The template has moved on too.
+        return replace(pin, standing=Standing.BEHIND, current=named)
+    return replace(pin, standing=Standing.FIXED, current=current)

@@ -4,27 +4,26 @@ A stack costs one call, for its template, and a revision one. In a small fleet, 
 it holds. In a large one, it is asked only if nothing else tells.
 """
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
+from pinned_secrets._internal.account.drift import Drift, Relation, drift
+from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.ownership import owner_of, readable_record, stack_uuid, too_new
+from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
+from pinned_secrets._internal.account.processed import Selection
+from pinned_secrets._internal.account.sources import Sources
+from pinned_secrets._internal.account.stacks import DeployedStack
 from pinned_secrets._internal.account.usage import STARTERS, Usage, User, UserKind
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.session import in_parallel
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets._internal.model.phases import Phase
 from pinned_secrets._internal.model.references import Source
-from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn, short_name
+from pinned_secrets._internal.model.revisions import Revision, Slot, family_of, is_revision_arn, short_name
 from pinned_secrets._internal.preflight.spec import name_of
-from pinned_secrets._internal.stored.formats import NewerFormat
-from pinned_secrets._internal.stored.records import RevisionRecord, record_on
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.template.rename import referenced
-from pinned_secrets_tools._internal.fleet.drift import Drift, Relation, drift
-from pinned_secrets_tools._internal.fleet.metadata import FleetInspector
-from pinned_secrets_tools._internal.fleet.pins import Held, Pin, against_stack, held_in, judged
-from pinned_secrets_tools._internal.fleet.stacks import Stack
-from pinned_secrets_tools._internal.operate.inventory import Inventory
-from pinned_secrets_tools._internal.operate.reading import owner_of
 
 SMALL_FLEET = 200
 """In services, rules, schedules and pipes."""
@@ -36,7 +35,7 @@ _WORTH_A_LISTING = 100
 class Definition:
     """A stack's pinned task definition, and what runs it."""
 
-    stack: Stack | None
+    stack: DeployedStack | None
     """`None` if it has been deleted."""
     logical_id: str
     own: Revision | None = None
@@ -61,6 +60,15 @@ class Definition:
     def revisions(self) -> Collection[Revision]:
         return {each.name: each for each in (*self.users.values(), self.own) if each}.values()
 
+    def selections(self, slot: Slot) -> list[Selection]:
+        """How the template chooses the versions of that variable."""
+        return self.stack.processed().selections(self.logical_id, slot) if self.stack else []
+
+    def doubts(self, revision: Revision, secret: Collection[Source] = ()) -> list[str]:
+        """Why it isn't known how one of its revisions stands."""
+        unknown = (pin for pin in self.pins[revision.name] if pin.standing is Standing.UNKNOWN and pin.is_of(secret))
+        return list(dict.fromkeys(filter(None, [too_new(revision), *(f"{pin.name}: {pin.reason}" for pin in unknown)])))
+
     def behind(self, secret: Collection[Source] = ()) -> dict[User, str]:
         """The users that have a stale pin, each with a line that says which."""
         stale = {
@@ -73,11 +81,11 @@ class Definition:
     def drift_of(self, revision: Revision) -> Drift:
         if self.own:
             return drift(revision, self.own)
-        return Drift(Relation.ROLLBACK if _record(revision) else Relation.CLONE)
+        return Drift(Relation.ROLLBACK if readable_record(revision) else Relation.CLONE)
 
 
 def survey(
-    inventory: Inventory, stacks: Collection[Stack], *, orphans: bool = False, thorough: bool = False
+    inventory: Inventory, stacks: Collection[DeployedStack], *, orphans: bool = False, thorough: bool = False
 ) -> list[Definition]:
     """The definitions of those stacks. With `orphans`, also those of deleted stacks that something still runs."""
     users = Usage(inventory.aws).users((UserKind.SERVICE, *STARTERS))
@@ -89,7 +97,7 @@ def survey(
         by_owner.setdefault(owner_of(revision), {})[user] = revision
     unclaimed = by_owner.pop("", {})
 
-    in_use = {path.partition("/")[0] for path in by_owner}
+    in_use = {stack_uuid(path) for path in by_owner}
     found = in_parallel(lambda stack: _definitions(stack, in_use=stack.uuid in in_use), stacks)
     definitions = [each for listed in found for each in listed]
     for each in definitions:
@@ -110,7 +118,7 @@ def survey(
     return definitions
 
 
-def _definitions(stack: Stack, *, in_use: bool) -> list[Definition]:
+def _definitions(stack: DeployedStack, *, in_use: bool) -> list[Definition]:
     if in_use or any(resource.type == RESOURCE_TYPE for resource in stack.resources().values()):
         return [Definition(stack, name) for name in stack.processed().definitions]
     return []
@@ -121,16 +129,16 @@ def _not_evident(inventory: Inventory, definitions: list[Definition]) -> list[De
 
     def settle(definition: Definition, latest: Collection[str]) -> bool:
         stack, revisions = definition.stack, list(definition.users.values())
-        if stack is None or Phase.of(stack.details.status).in_progress:
+        if stack is None or stack.busy:
             return False
         succeeded = Phase.of(stack.details.status) is Phase.SETTLED
         for revision in revisions:
-            record = _record(revision) if revision.active else None
+            record = readable_record(revision) if revision.active else None
             of_last_deploy = record and succeeded and record.at >= stack.details.updated
             if of_last_deploy or (record and revision.name in latest and not record.families):
                 definition.own = revision
                 return True
-        return bool(revisions) and all(each.active and not _record(each) for each in revisions)
+        return bool(revisions) and all(each.active and not readable_record(each) for each in revisions)
 
     left = [each for each in definitions if not settle(each, ())]
     if sum(bool(each.users) for each in left) <= _WORTH_A_LISTING:
@@ -140,7 +148,7 @@ def _not_evident(inventory: Inventory, definitions: list[Definition]) -> list[De
 
 
 def _ask_stacks(inventory: Inventory, definitions: list[Definition]) -> None:
-    in_parallel(Stack.resources, dict.fromkeys(each.stack for each in definitions if each.stack))
+    in_parallel(DeployedStack.resources, dict.fromkeys(each.stack for each in definitions if each.stack))
     resources = [each.stack.resources().get(each.logical_id) if each.stack else None for each in definitions]
     arns = [resource.physical_id if resource else "" for resource in resources]
     described = {each.arn: each for each in inventory.revisions(filter(is_revision_arn, arns))}
@@ -162,27 +170,27 @@ def _claim(definitions: list[Definition], unclaimed: dict[User, Revision]) -> No
 
 
 def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
-    inspector = FleetInspector(inventory.aws, inventory.home)
-    slots = (slot for each in definitions for revision in each.revisions for slot in revision.slots)
-    stored = inspector.snapshots({slot.snapshot for slot in slots if slot.snapshot})
-
-    def held_by(definition: Definition, revision: Revision) -> Iterator[Held]:
-        template = definition.stack.processed() if definition.stack else None
-        for slot in revision.slots:
-            selections = template.selections(definition.logical_id, slot.container, slot.variable) if template else []
-            yield from held_in(slot, selections, stored, inventory.home)
-
-    found = [(each, revision, list(held_by(each, revision))) for each in definitions for revision in each.revisions]
-    standings = inspector.standings(one.origin for _, _, held in found for one in held if one.origin)
-    for definition, revision, held in found:
-        definition.pins[revision.name] = [judged(one, standings, inspector) for one in held]
+    sources = Sources(inventory)
+    stored = sources.snapshots(revision for each in definitions for revision in each.revisions)
+    held = [
+        (definition, revision, pin)
+        for definition in definitions
+        for revision in definition.revisions
+        for slot in revision.slots
+        for pin in pins_in(slot, stored, definition.selections(slot))
+    ]
+    for definition in definitions:
+        definition.pins = {revision.name: [] for revision in definition.revisions}
+    for (definition, revision, _), pin in zip(held, sources.judged([pin for _, _, pin in held]), strict=True):
+        definition.pins[revision.name].append(pin)
     for definition in definitions:
         own = definition.pins[definition.own.name] if definition.own else []
-        definition.pins = {name: [against_stack(pin, own) for pin in pins] for name, pins in definition.pins.items()}
+        definition.pins = {name: [_against_own(pin, own) for pin in pins] for name, pins in definition.pins.items()}
 
 
-def _record(revision: Revision) -> RevisionRecord | None:
-    try:
-        return record_on(revision)
-    except NewerFormat:
-        return None
+def _against_own(pin: Pin, own: Collection[Pin]) -> Pin:
+    """A fixed pin is behind if the stack's revision has moved on, as when a declared secret is rotated."""
+    versions = [each.pinned for each in own if each.place == pin.place]
+    if pin.standing is Standing.FIXED and versions and pin.pinned not in versions:
+        return replace(pin, standing=Standing.BEHIND, current=versions[0])
+    return pin

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.stored.formats import NewerFormat
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.provider import installed
 from pinned_secrets_tools._internal.provider.doctor import keys, snapshots, stack, trust
 from pinned_secrets_tools._internal.provider.doctor.diagnosis import Diagnosis, Status

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from pinned_secrets._internal.access import Role
+from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.stacks import processed_template
 from pinned_secrets._internal.aws import cloudformation, iam, ssm
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
 from pinned_secrets._internal.model.references import Location
 from pinned_secrets._internal.preflight.inspector import Inspector
-from pinned_secrets_tools._internal.fleet.stack_template import processed_template
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.provider.installed import Installed
 
 

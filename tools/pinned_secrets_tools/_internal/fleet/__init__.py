@@ -1,1 +1,0 @@
-"""What runs on pinned revisions across a region."""
