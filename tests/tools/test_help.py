@@ -1,5 +1,6 @@
 """`--help`."""
 
+import re
 import subprocess
 import sys
 
@@ -21,7 +22,13 @@ print(*sys.modules, file=sys.stderr)
 def test_the_list_of_commands_imports_none_of_them():
     done = subprocess.run([sys.executable, "-c", HELP], capture_output=True, text=True, check=True)
 
-    assert [line.split()[0] for line in done.stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()] == COMMANDS
+    assert re.findall(r"^  ([a-z]+)  ", done.stdout, re.MULTILINE) == COMMANDS
+    assert re.findall(r"^(\w.*):$", done.stdout, re.MULTILINE)[1:] == [
+        "Before a deploy",
+        "Rotate",
+        "In an incident",
+        "The provider",
+    ]
     assert {"pinned_secrets._internal", "boto3", "cfnlint", "rich"}.isdisjoint(done.stderr.split())
 
 
@@ -32,6 +39,9 @@ def test_a_flag_is_shown_without_a_type(command):
     assert result.exit_code == 0
     assert "-h, --help" in result.stdout
     assert "<bool>" not in result.stdout
+    assert max(map(len, result.stdout.splitlines())) <= 80
+    assert "--debug" in result.stdout
+    assert not command or f"Example:\n  pinned-secrets {command[0]}" in result.stdout
 
 
 def test_a_mistyped_command_gets_a_suggestion():

@@ -1,53 +1,54 @@
 """The `pinned-secrets` command. It imports a command's module only to run it, so that `--help` is quick."""
 
 import io
+import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
-# Each command's name, the module of this package that has a function of that name, and its line in `--help`.
-_COMMANDS = {
-    "expand": ("templates", "Print the template as the macro would return it."),
-    "check": ("templates", "Show what a deploy would pin, and whether the role can read it."),
-    "plan": ("plan", "Show what a deploy would change, against what runs."),
-    "explain": ("roles", "Say whether a role can read a secret, and if not, why."),
-    "onboard": ("roles", "Print what an existing execution role still lacks."),
-    "status": ("status", "List what runs on pinned revisions, and which pins are behind."),
-    "refresh": ("refresh", "Move stacks onto the current versions of their secrets."),
-    "history": ("revisions", "List a family's revisions, with their images and pins."),
-    "verify": ("revisions", "Say whether a revision can still launch."),
-    "rollback": ("revisions", "Switch a service to an earlier revision and its secrets."),
-    "where": ("copies", "List the snapshots, revisions and services that hold a secret."),
-    "revoke": ("copies", "Delete every copy of a version, and never pin it again."),
-    "prune": ("copies", "Delete the snapshots that nothing uses."),
-    "install": ("provider", "Install or upgrade the provider stack."),
-    "package": ("provider", "Write the provider's archives and a template with no transform."),
-    "doctor": ("provider", "Check that the provider is sound, and say how to fix it."),
-    "encrypt": ("encrypt", "Encrypt a value for a secret that a template declares."),
-    "demo": ("app", "Deploy, rotate and roll back on a local emulator."),
-}
+from pinned_secrets_tools._internal.cli.catalogue import COMMANDS, JOBS
+
+_DEBUG_HELP = "Show each AWS call, and a traceback after an error. Never a value."
+
+
+class _Command(TyperCommand):
+    """Ends its help with an example, and notes the flags that suggested commands must repeat."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("With any command"):
+            formatter.write_dl([("--debug", _DEBUG_HELP)])
+        with formatter.section("Example"):
+            formatter.write(f"  pinned-secrets {self.name} {COMMANDS[str(self.name)].example}".rstrip() + "\n")
+
+    def invoke(self, ctx: Any) -> Any:
+        from pinned_secrets_tools._internal.cli import invocation
+
+        for name in ("region", "profile"):
+            if ctx.params.get(name) and ctx.get_parameter_source(name).name == "COMMANDLINE":
+                invocation.current().flags[f"--{name}"] = shlex.quote(ctx.params[name])
+        return super().invoke(ctx)
 
 
 class _LazyCommands(Mapping[str, Any]):
     """The commands by name. Looking one up imports its module."""
 
     def __getitem__(self, name: str) -> Any:
-        module, _ = _COMMANDS[name]
+        function = getattr(import_module(f"{__package__}.{COMMANDS[name].module}"), name)
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
         # Typer's complaint about a stray word prints it, and one that is given to `encrypt` may be a secret.
         stray = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), name == "encrypt")
-        single.command(name, context_settings=stray)(getattr(import_module(f"{__package__}.{module}"), name))
+        single.command(name, cls=_Command, context_settings=stray)(function)
         return typer.main.get_command(single)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_COMMANDS)
+        return iter(COMMANDS)
 
     def __len__(self) -> int:
-        return len(_COMMANDS)
+        return len(COMMANDS)
 
 
 class _Commands(TyperGroup):
@@ -58,25 +59,25 @@ class _Commands(TyperGroup):
         super().__init__(**settings)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for job, entries in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), entry.summary) for name, entry in entries.items()])
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if len(args) > 1:  # One word has no order to correct, and the options' module loads boto3.
             from pinned_secrets_tools._internal.cli.options import normalised
 
-            args = normalised(args)
+            others = [word for word in args if word != "--debug"]
+            args = ["--debug"] * (others != args) + normalised(others)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        from pinned_secrets_tools._internal.cli.errors import EXPECTED, explained
-        from pinned_secrets_tools._internal.cli.output import Exit, complain
+        from pinned_secrets_tools._internal.cli.errors import reporting
+        from pinned_secrets_tools._internal.cli.invocation import invoking
 
-        try:
+        with invoking(), reporting(debug=ctx.params["debug"], embedded=ctx.obj is not None):
             return super().invoke(ctx)
-        except EXPECTED as error:
-            complain(explained(error))
-        raise typer.Exit(Exit.ERROR)
 
 
 app = typer.Typer(
@@ -103,6 +104,7 @@ def _options(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help=_DEBUG_HELP)] = False,
 ) -> None:
     """Amazon ECS task definitions that keep the secrets they were deployed with. No command reads a secret's value."""
 

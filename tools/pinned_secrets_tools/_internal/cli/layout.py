@@ -1,17 +1,22 @@
 """Laying text out for a terminal: safe names, tables and progress."""
 
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from pinned_secrets_tools._internal.cli.fitting import shortened, width_of
+
 # Control characters, line separators, marks that reorder text, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SECONDS_BETWEEN_LINES = 10
+_GAP = 2
 
 
 def visible(text: str) -> str:
@@ -25,14 +30,22 @@ def one_line(text: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns, which are never cut or wrapped."""
+    """Aligned columns. At a terminal, those that don't fit go below their row, each with its heading."""
     lines = [[one_line(str(cell)) for cell in row] for row in (header, *rows)]
+    if room := width_of(sys.stdout):
+        lines = [[shortened(cell) for cell in line] for line in lines]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    ends = accumulate(_GAP + width for width in widths)  # The first gap is for a caller that indents the table.
+    shown = max(1, sum(end <= room for end in ends)) if room else len(widths)
 
-    def aligned(line: list[str]) -> str:
-        return "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+    def laid_out(line: list[str]) -> Iterator[str]:
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line[:shown], widths, strict=False))
+        yield (" " * _GAP).join(cells).rstrip()
+        if line is not lines[0]:
+            below = zip(header[shown:], line[shown:], strict=True)
+            yield from (f"  {heading.lower()}: {cell}" for heading, cell in below if cell)
 
-    return "\n".join(aligned(line).rstrip() for line in lines)
+    return "\n".join(text for line in lines for text in laid_out(line))
 
 
 @contextmanager

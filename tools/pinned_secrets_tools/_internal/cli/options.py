@@ -12,6 +12,7 @@ from pinned_secrets._internal.aws.clock import Clock, Pacer
 from pinned_secrets._internal.aws.session import Aws, named_session
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Location, Source, parse
+from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.templates.parameter_file import pairs_in, read_parameters
@@ -43,7 +44,9 @@ def connect(context: typer.Context, profile: str | None, region: str | None) -> 
     if not (region := region or session.region_name):
         raise UsageError("no AWS region is set. Give --region, or set AWS_REGION.")
     aws = Aws(session, region, clock, pacer=Pacer(clock))
-    return Inventory(aws, sts.home(aws))
+    home = sts.home(aws)
+    invocation.current().homes = [home]
+    return Inventory(aws, home)
 
 
 def source_argument(text: str, home: Location, name: str) -> Source:

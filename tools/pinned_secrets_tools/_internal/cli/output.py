@@ -2,9 +2,10 @@
 
 import dataclasses
 import json
+import re
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
@@ -14,8 +15,12 @@ from rich.console import Console
 from rich.text import Text
 
 from pinned_secrets._internal.access import Verdict
+from pinned_secrets_tools._internal.cli import invocation
+from pinned_secrets_tools._internal.cli.fitting import fitted, width_of
 from pinned_secrets_tools._internal.cli.layout import one_line, progress, visible
+from pinned_secrets_tools._internal.cli.pasting import completed
 
+_ANSWER_ROOM = len(" [y/N]: yes")
 _STYLES = {"allow": "green", "ok": "green", "deny": "red", "broken": "red", "error": "red"}
 
 
@@ -33,15 +38,18 @@ class Exit(IntEnum):
         return {Verdict.ALLOW: cls.YES, Verdict.DENY: cls.NO, Verdict.UNKNOWN: cls.UNKNOWN}[verdict]
 
 
-def say(*parts: str | Text, stderr: bool = False) -> None:
-    """Never wraps, so that names and commands can be copied. Control characters are shown, not obeyed."""
-    Console(stderr=stderr, soft_wrap=True).print(Text.assemble(*map(_harmless, parts)))
+def say(*parts: str | Text, stderr: bool = False, whole: bool = False) -> None:
+    """Completes suggested commands, and fits the rest to a terminal unless it must stay `whole`, as a file's text must.
 
-
-def _harmless(part: str | Text) -> str | Text:
-    if isinstance(part, str):
-        return visible(part)
-    return part if visible(part.plain) == part.plain else Text(visible(part.plain), part.style)
+    Control characters are shown, not obeyed.
+    """
+    plain = completed(visible("".join(map(str, parts))), invocation.current().flags)
+    width = None if whole else width_of(sys.stderr if stderr else sys.stdout)
+    text = Text(fitted(plain, width) if width else plain)
+    for part in parts:
+        if isinstance(part, Text) and (found := re.search(rf"(?<!\S){re.escape(part.plain)}(?!\w)", text.plain)):
+            text.stylize(part.style, *found.span())
+    Console(stderr=stderr, soft_wrap=True).print(text)
 
 
 def badge(word: str) -> Text:
@@ -62,7 +70,18 @@ def complain(message: str) -> None:
 
 
 def print_json(data: Any) -> None:
-    print(json.dumps(data, indent=2, default=dataclasses.asdict))
+    print(json.dumps(_plain(data, invocation.current().flags), indent=2))
+
+
+def _plain(data: Any, flags: Mapping[str, str]) -> Any:
+    """Dataclasses become mappings, and suggested commands are completed."""
+    if dataclasses.is_dataclass(data):
+        data = {each.name: getattr(data, each.name) for each in dataclasses.fields(data)}
+    if isinstance(data, Mapping):
+        return {key: _plain(value, flags) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_plain(each, flags) for each in data]
+    return completed(data, flags) if isinstance(data, str) else data
 
 
 @contextmanager
@@ -72,9 +91,16 @@ def working(doing: str) -> Iterator[None]:
 
 
 def confirmed(plan: str, question: str, *, yes: bool, as_json: bool) -> bool:
-    """Shows the plan, and asks unless --yes was given. Only a person at a terminal can answer."""
+    """Shows the plan, and asks unless --yes was given, naming the account and region. Only a person can answer."""
     say(plan, stderr=as_json)
-    if yes or (sys.stdin.isatty() and typer.confirm(visible(question), err=True)):
+    if yes:
+        return True
+    there = f"This is {place}. " if (place := invocation.place()) else ""
+    if not sys.stdin.isatty():
+        say(f"{there}Nothing was changed. Give --yes to go ahead.", stderr=True)
+        return False
+    asked, width = visible(there + question), width_of(sys.stderr)
+    if typer.confirm(fitted(asked, width - _ANSWER_ROOM) if width else asked, err=True):
         return True
     say("Nothing was changed. Give --yes to go ahead.", stderr=True)
     return False

@@ -50,7 +50,7 @@ def plan(
     if as_json or output is _Format.JSON:
         print_json(as_data(planned))
     elif output is _Format.MARKDOWN:
-        say(as_markdown(planned))
+        say(as_markdown(planned), whole=True)
     else:
         say(as_text(planned))
         print_findings(planned.report, found.file.path)

@@ -1,13 +1,11 @@
 """`install`, `package` and `doctor`."""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from pinned_secrets._internal.aws.session import named_session
 from pinned_secrets_tools._internal.cli.errors import EXPECTED, explained
 from pinned_secrets_tools._internal.cli.options import Json, Overrides, Profile, Region, Yes, connect, parameter_values
 from pinned_secrets_tools._internal.cli.output import (
@@ -20,14 +18,13 @@ from pinned_secrets_tools._internal.cli.output import (
     say,
     working,
 )
+from pinned_secrets_tools._internal.cli.regions import Regions, region_names
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.provider import archives, source, templates
 from pinned_secrets_tools._internal.provider.doctor import examine
 from pinned_secrets_tools._internal.provider.doctor.diagnosis import Status
 from pinned_secrets_tools._internal.provider.install import Installer, Result, State
 from pinned_secrets_tools._internal.templates import template_file
-
-Regions = Annotated[str | None, typer.Option("--regions", metavar="A,B", help="Several regions, in place of --region.")]
 
 _BUILDING = "Downloading the layer's dependencies"
 _TEMPLATE = "template.json"
@@ -54,7 +51,7 @@ def install(
     """Install or upgrade the provider stack. It shows the change set first, and keeps the stack's parameters."""
     template, values = source.template(), parameter_values(overrides)
     _check_overrides(values, template["Parameters"])
-    names = _regions(context, regions, profile, region)
+    names = region_names(context, regions, profile, region)
 
     def agrees(plan: str) -> bool:
         if agreed := confirmed(plan, "Go ahead?", yes=yes, as_json=as_json):
@@ -107,7 +104,7 @@ def package(
         *zipped, written = map(str, files)
         print_json({"version": source.version_of(template), "template": written, "archives": zipped})
     else:
-        say("\n".join(map(str, files)))
+        say("\n".join(map(str, files)), whole=True)
         say("Upload the archives to a bucket in the stack's region, and give it as ArtifactBucket.", stderr=True)
 
 
@@ -120,7 +117,7 @@ def doctor(
 ) -> None:
     """Check the provider's stack, functions and key, the parameter quota, left-over snapshots and stale trust."""
     template, reports = source.template(), []
-    for name in _regions(context, regions, profile, region):
+    for name in region_names(context, regions, profile, region):
         report: dict[str, Any] = {"region": name, "checks": [], "error": None}
         reports.append(report)
         try:
@@ -144,18 +141,6 @@ def _show(region: str, checks: list[dict[str, Any]]) -> None:
         say("  ", badge(each["status"]), " " * (8 - len(each["status"])), f"{each['check']:<10} {each['message']}")
         if each["fix"]:
             say(indented(each["fix"], 21))
-
-
-def _regions(context: typer.Context, regions: str | None, profile: str | None, region: str | None) -> list[str]:
-    if regions is None:
-        session = (context.obj and context.obj.session) or named_session(profile, region)
-        regions = region or session.region_name
-        if not regions:
-            raise UsageError("no AWS region is set. Give --region or --regions, or set AWS_REGION.")
-    names = list(dict.fromkeys(name.strip() for name in regions.split(",")))
-    if wrong := [name for name in names if not re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", name)]:
-        raise UsageError(f"'{wrong[0]}' is no region's name. Give names as in --regions eu-west-1,us-east-1.")
-    return names
 
 
 def _check_overrides(values: Mapping[str, str], declared: Mapping[str, Any]) -> None:

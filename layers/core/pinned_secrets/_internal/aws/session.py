@@ -28,6 +28,9 @@ _CONFIG = Config(
     retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=15, user_agent_extra="pinned-secrets"
 )
 _NETWORK_FAULTS = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
+_NAMING_PARAMETERS = ("StackName", "RoleName", "SecretId", "Name", "FunctionName", "cluster", "taskDefinition")
+"""These say what a call is about, and never hold a value."""
+CALL_LOG = logging.getLogger("pinned_secrets.calls")
 
 
 @functools.cache
@@ -94,6 +97,7 @@ class Aws:
             if self.clock.now() >= self.deadline:
                 break
             result = self._once(action, region or self.region, parameters)
+            _log(action, region or self.region, parameters, result)
             if not isinstance(result, AwsError):
                 return result
             faults += result.uncertain
@@ -158,6 +162,12 @@ def together(*jobs: Callable[[], Any]) -> Sequence[Any]:
 
 def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _log(action: str, region: str, parameters: dict[str, Any], result: Any) -> None:
+    subjects = [str(parameters[key]) for key in _NAMING_PARAMETERS if key in parameters]
+    outcome = result.code if isinstance(result, AwsError) else "ok"
+    CALL_LOG.debug("%s in %s: %s", " ".join([action, *subjects]), region, outcome)
 
 
 def _hide_wire_logs() -> None:

@@ -1,0 +1,85 @@
+"""Fitting text to a terminal. What is meant to be pasted stays whole, and so does everything that is piped."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from typing import TextIO
+
+from rich.cells import cell_len, chop_cells
+
+from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
+from pinned_secrets_tools._internal.cli import invocation
+from pinned_secrets_tools._internal.cli.pasting import COMMAND, SNIPPET
+
+_WIDEST, _NARROWEST = 80, 40
+_DEEPEST_HANG = 24
+_PASTED = re.compile(rf"`(?:{COMMAND.pattern})`|{SNIPPET.pattern}")
+_WORD = re.compile(rf"(?P<gap> *)(?P<word>(?:{_PASTED.pattern}|[^ ])+)")
+_SHORTER = {
+    r"(sha256:[0-9a-f]{12})[0-9a-f]{52}": r"\1…",
+    rf"{SNAPSHOT_ROOT}[^/ ]+/[0-9a-f-]{{36}}/(\S+\.[0-9a-f]{{6}})[0-9a-f]{{12}}": rf"{SNAPSHOT_ROOT}…/\1…",
+}
+
+
+def width_of(stream: TextIO) -> int | None:
+    """`None` if it is no terminal."""
+    return max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size().columns)) if stream.isatty() else None
+
+
+def shortened(text: str) -> str:
+    """Cuts digests and snapshots' names. An ARN of the account and region at hand loses what says so."""
+    shorter = dict(_SHORTER)
+    for home in invocation.current().homes[:1]:
+        here = rf"(?:{home.region})?:{home.account}"
+        shorter[rf"arn:[\w-]+:(?:ecs:{here}:(?:task-definition|service|cluster)/|ssm:{here}:parameter(?=/))"] = ""
+        shorter[rf"arn:[\w-]+:[\w-]+:{here}:"] = "…:"
+        shorter[rf"{home.account}\.dkr\.ecr\.{home.region}\.amazonaws\.com(?:\.cn)?/"] = "…/"
+    for pattern, replacement in shorter.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def fitted(text: str, width: int) -> str:
+    return "\n".join(part for line in text.split("\n") for part in _wrapped(line, width))
+
+
+def _wrapped(line: str, width: int) -> Iterator[str]:
+    if COMMAND.fullmatch(line) or SNIPPET.fullmatch(line.strip()) or not line.strip():
+        yield line
+        return
+    hang = " " * _hang(line)
+    row, is_first = "", True
+    for found in _WORD.finditer(line):
+        pasted = _PASTED.search(found["word"])
+        word = found["word"] if pasted else shortened(found["word"])
+        start = row + found["gap"] if row or is_first else hang
+        is_first = False
+        if cell_len(start + word) <= width:
+            row = start + word
+            continue
+        if row:
+            yield row
+        margin = hang if row else start
+        if cell_len(margin + word) <= width:
+            row = margin + word
+        elif pasted:
+            yield f"{hang}  {_bare(word, pasted)}"
+            row = ""
+        else:
+            *full, row = (margin + piece for piece in chop_cells(word, max(width - len(margin), _DEEPEST_HANG)))
+            yield from full
+    if row:
+        yield row
+
+
+def _hang(line: str) -> int:
+    """Where a line goes on: under its last early column, or a little deeper than its own indent."""
+    indent = len(line) - len(line.lstrip(" "))
+    columns = [gap.end() for gap in re.finditer(r"(?<=\S)  +(?=\S)", line) if gap.end() <= _DEEPEST_HANG]
+    return columns[-1] if columns else indent and indent + 2
+
+
+def _bare(word: str, pasted: re.Match[str]) -> str:
+    """For a line of its own, where backticks or a full stop would be pasted too."""
+    around = word[: pasted.start()] + word[pasted.end() :]
+    return word if around.strip("().,;:") else pasted[0].removeprefix("`").removesuffix("`")
