@@ -93,7 +93,11 @@ def test_a_fault_at_each_call_in_turn(account, logs, caplog, operation, when, fa
 
 
 def test_a_generated_value_stays_out_of_a_refusal_that_quotes_it(account, stack, logs):
-    fault_at(account, 1, "before", "refusal")
+    def quote(call):
+        if call.action == "ssm:PutParameter":
+            raise refusal("ValidationException", call.parameters["Value"])
+
+    account.before.append(quote)
 
     assert "ssm:PutParameter failed with ValidationException" in stack.refused(generated())
     assert_no_value_escaped(account, [stack], logs())

@@ -12,9 +12,21 @@ from pinned_secrets._internal.stored.revocations import marker_name, whole
 
 
 def write_marker(aws: Aws, version: Source) -> bool:
-    """Returns whether the marker is new."""
-    text = whole(version).value_from()
-    return ssm.put_plain(aws, marker_name(version), text, "Pinned Secrets: this version is revoked.")
+    """Returns whether the marker is new.
+
+    A write just after a lift may be dropped, and the command line can't read a marker back. So it writes until a
+    reply shows that it has overwritten one.
+    """
+    name, text = marker_name(version), whole(version).value_from()
+    was_new: list[bool] = []
+
+    def write() -> bool:
+        was_new.append(ssm.put_plain(aws, name, text, "Pinned Secrets: this version is revoked."))
+        return not was_new[-1]
+
+    if not ssm.until_stored(aws, write):
+        raise AwsError("ssm:PutParameter", "NotStored", f"{version} is NOT revoked. Run this again")
+    return was_new[0]
 
 
 def find_revocations(aws: Aws, home: Location, versions: Iterable[Source]) -> dict[str, int]:

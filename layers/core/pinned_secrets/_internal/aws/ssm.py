@@ -1,6 +1,6 @@
 """Parameter Store."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 NAMES_A_READ = 10
 NAMES_A_FILTER = 50
 _SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)
+_NAME_HELD_SECONDS = 45
+"""AWS says 30."""
+_LASTING_REFUSALS = ("InvalidKeyId", "ParameterLimitExceeded")
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,27 @@ def read(aws: Aws, batch: Sequence[Parameter], stored: dict[str, Metadata]) -> d
     # The agent finds a value only if the reply spells its name as `valueFrom` does.
     answered = (each for each in batch if each.name in found and each.spelling in ("", found[each.name]["Name"]))
     return {each: _value(each, found[each.name]) for each in answered}
+
+
+def until_stored(aws: Aws, write: Callable[[], bool]) -> bool:
+    """Repeats `write` until it returns that it has seen its parameters stored. Returns false if it never does.
+
+    For a while after a name is deleted, AWS may drop a write of it, or refuse it with a code that isn't documented.
+    """
+    refusal = None
+    for _ in aws.patiently(_NAME_HELD_SECONDS):
+        try:
+            if write():
+                return True
+            refusal = None
+        except AwsError as error:
+            lasting = error.denied or error.uncertain or error.code in _LASTING_REFUSALS
+            if lasting or error.action != "ssm:PutParameter":
+                raise
+            refusal = error
+    if refusal:
+        raise refusal
+    return False
 
 
 def create_secure(aws: Aws, name: str, text: str, key: str, description: str, *, advanced: bool) -> None:

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pinned_secrets._internal.aws import kms_crypto as kms
-from pinned_secrets._internal.aws import ssm_writes as ssm
+from pinned_secrets._internal.aws import kms, ssm
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.log import logger
 from pinned_secrets._internal.aws.session import Aws
-from pinned_secrets._internal.aws.ssm import delete
 from pinned_secrets._internal.model import declaration_rules
 from pinned_secrets._internal.model.declaration import Declaration
 from pinned_secrets._internal.model.problems import Invalid
@@ -40,9 +38,20 @@ class Writer:
         first = Version("1", self._now())
         record = Record().after_writing(first, new, None, self.request)
         tags = {**self._user_tags(new), OWNER_TAG: self.owner.path, **record.tags()}
+        found: dict[str, str] | None = None
+
+        def write() -> bool:
+            nonlocal found
+            ssm.create(self.aws, new.name, text, key_id=new.key_id, description=new.description, tags=tags)
+            found = ssm.tags_if_exists(self.aws, new.name)
+            return found is not None
+
         with _explained(new):
-            created = ssm.create(self.aws, new.name, text, key_id=new.key_id, description=new.description, tags=tags)
-        if not created:  # It is still ours if a copy of this event made it, or a retention policy left it.
+            ssm.until_stored(self.aws, write)
+        if found is None:
+            raise Invalid(f"Parameter Store didn't store {new.name}. Deploy again.", code="aws-error")
+        if not tags.items() <= found.items():
+            # It is still ours if a copy of this event made it, or a retention policy left it.
             return self.update(new, None)
         self._log("Created a parameter", new.name, version=first.number)
         return first
@@ -52,7 +61,7 @@ class Writer:
         user_tags, tags = self._user_tags(new), self._own_tags(new.name)
         if tags is None:
             raise Invalid(
-                _not_ours(new.name, ssm.tags(self.aws, new.name), was_ours=old is not None), code="name-taken"
+                _not_ours(new.name, ssm.tags_if_exists(self.aws, new.name), was_ours=old is not None), code="name-taken"
             )
         version = self._version(new, old)
         self._retag(new.name, tags, user_tags, old)
@@ -67,7 +76,7 @@ class Writer:
 
     def delete(self, name: str) -> None:
         if self._own_tags(name):
-            delete(self.aws, [name])
+            ssm.delete(self.aws, [name])
             self._log("Deleted a parameter", name)
         else:
             self._log("Deleted nothing, since this resource has no such parameter", name)
@@ -88,7 +97,7 @@ class Writer:
     def _own_tags(self, name: str) -> dict[str, str] | None:
         """`None` unless this resource created the parameter."""
         for _ in self.aws.patiently(_LAG_SECONDS):
-            if OWNER_TAG in (tags := ssm.tags(self.aws, name) or {}):
+            if OWNER_TAG in (tags := ssm.tags_if_exists(self.aws, name) or {}):
                 return tags if tags[OWNER_TAG] == self.owner.path else None
         return None
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.aws.errors import AwsError
-from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.preflight.pins import STANDARD_BYTES, Snapshot
 from pinned_secrets._internal.preflight.role_rules import KEY_POLICY_FIX
 from pinned_secrets._internal.resources.task_definition.invocation import Invocation
@@ -24,28 +23,38 @@ def store(job: Invocation, reader: RoleSession, snapshots: Iterable[Snapshot]) -
     wanted = list(dict.fromkeys(snapshots))
     readings = reader.read(each.parameter for each in wanted if each.held)
     new = {each.parameter: each for each in wanted if each.text is not None and readings.get(each.parameter) is None}
-    for snapshot in new.values():  # One at a time: the account gets three writes a second.
-        try:
-            _write(job, snapshot)
-        except Invalid as error:
-            return {snapshot: str(error)}
-    readings |= reader.read(new, expected=True)
+    unwritten = list(new.values())
+
+    def write() -> bool:
+        while unwritten:  # One at a time: the account gets three writes a second.
+            _write(job, unwritten[0])
+            unwritten.pop(0)
+        readings.update(reader.read(each for each in new if readings.get(each) is None))
+        unwritten.extend(each for each in new.values() if readings[each.parameter] is None)
+        return not unwritten
+
+    try:
+        ssm.until_stored(job.aws, write)
+    except AwsError as error:
+        if not unwritten:
+            raise
+        return {unwritten[0]: _advice(job, error)}
     faults = {each: _fault(reader, each, readings[each.parameter]) for each in wanted}
     return {each: fault for each, fault in faults.items() if fault}
 
 
 def _write(job: Invocation, snapshot: Snapshot) -> None:
     name, text = snapshot.parameter.name, snapshot.text or ""
-    try:
-        ssm.create_secure(
-            job.aws, name, text, job.config.key_arn, snapshot.description, advanced=len(text.encode()) > STANDARD_BYTES
-        )
-    except AwsError as error:
-        advice = f"its snapshot can't be written: {error}. Check the provider's rights and key, and deploy again."
-        if "kms:" in error.detail.lower():
-            advice = f"its snapshot can't be encrypted with {job.config.key_arn}: {error}. {KEY_POLICY_FIX}"
-        raise Invalid(_ADVICE.get(error.code, advice), code="snapshot") from None
+    advanced = len(text.encode()) > STANDARD_BYTES
+    ssm.create_secure(job.aws, name, text, job.config.key_arn, snapshot.description, advanced=advanced)
     job.log("Stored a snapshot", snapshot=name)
+
+
+def _advice(job: Invocation, error: AwsError) -> str:
+    advice = f"its snapshot can't be written: {error}. Check the provider's rights and key, and deploy again."
+    if "kms:" in error.detail.lower():
+        advice = f"its snapshot can't be encrypted with {job.config.key_arn}: {error}. {KEY_POLICY_FIX}"
+    return _ADVICE.get(error.code, advice)
 
 
 def _fault(reader: RoleSession, snapshot: Snapshot, reading: Reading) -> str | None:
@@ -53,7 +62,7 @@ def _fault(reader: RoleSession, snapshot: Snapshot, reading: Reading) -> str | N
     if isinstance(reading, AwsError):
         return reader.explain_snapshot(snapshot.parameter, reading)
     if reading is None:
-        return f"its snapshot {name} can't be found. If it was just deleted, wait 30 seconds and deploy again."
+        return f"its snapshot {name} can't be found. Something may be deleting it. Deploy again."
     untouched = reading.version == "1" if snapshot.text is None else reading.text == snapshot.text
     if not untouched or not reading.secure:
         return (
