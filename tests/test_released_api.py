@@ -1,7 +1,6 @@
 """A program written against a release keeps working. The list of names comes from the released commits."""
 
 import inspect
-import json
 import re
 import subprocess
 import sys
@@ -12,16 +11,13 @@ from pinned_secrets._internal.aws import ecs, ssm
 from tests.support import ROOT, api
 from tests.support.account import HOME
 from tests.support.docs import page
-from tests.support.releases import COMMITS, extract_release
+from tests.support.releases import COMMITS, released_names
 from tests.support.stack import task
 
 
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """By version, each name with its arguments."""
-    folders = {version: extract_release(version, tmp_path_factory.mktemp("release")) for version in COMMITS}
-    listed = {version: subprocess.check_output([sys.executable, api.__file__, folders[version]]) for version in COMMITS}
-    return {version: json.loads(text) for version, text in listed.items()}
+def released():
+    return {version: released_names(version) for version in COMMITS}
 
 
 @pytest.mark.parametrize("version", COMMITS)

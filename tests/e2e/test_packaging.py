@@ -14,6 +14,7 @@ from pinned_secrets_tools._internal.demo.stacks import Stack
 from tests.support import ROOT, tool
 from tests.support.emulated import put
 from tests.support.installing import EXAMPLE, SUBNETS, password
+from tests.support.releases import names_not_served
 
 STORY = [
     "an emulator on 127.0.0.1, not on AWS",
@@ -66,7 +67,7 @@ def installed(requirement, folder):
     return folder / "venv/bin/pinned-secrets"
 
 
-def test_the_wheel_alone_installs_a_provider_that_pins(aws, wheel, tmp_path, monkeypatch):
+def test_the_wheel_alone_installs_a_provider_that_pins_and_serves_the_released_names(aws, wheel, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     command = installed(f"pinned-secrets @ {wheel}", tmp_path)
 
@@ -78,12 +79,16 @@ def test_the_wheel_alone_installs_a_provider_that_pins(aws, wheel, tmp_path, mon
     put(aws, "/shop/prod/db-password", "two")
 
     assert password(aws, revision) == "one"
+    assert names_not_served(command.with_name("python"), tmp_path, ("pinned_secrets", "pinned_secrets_tools")) == []
     version = run(command, "--version", cwd=tmp_path).strip()
     assert cloudformation.stack(aws, "pinned-secrets").outputs["Version"] == version
     for archive in (tmp_path / path for path in packaged["archives"]):
         uploaded = aws.call("s3:GetObject", Bucket=f"pinned-secrets-{'0' * 12}-us-east-1-an", Key=archive.name)
         assert uploaded["Body"].read() == archive.read_bytes()
-    held = zipfile.ZipFile(next(tmp_path.glob("out/CoreLayer-*.zip"))).namelist()
+    layer = zipfile.ZipFile(next(tmp_path.glob("out/CoreLayer-*.zip")))
+    layer.extractall(tmp_path / "layer")
+    assert names_not_served(tool("runtime", "python"), tmp_path / "layer/python") == []
+    held = layer.namelist()
     versions = re.findall(r"^python/([^/]+)-(.+)\.dist-info/METADATA$", "\n".join(held), re.MULTILINE)
     locked = (ROOT / "layers/core/requirements.txt").read_text().split()
     assert sorted(f"{name.replace('_', '-')}=={number}" for name, number in versions) == sorted(locked)

@@ -13,6 +13,7 @@ from tests.support import ROOT, SHARED, needs_shared, tool
 from tests.support.account import READ_ALL, policy
 from tests.support.emulated import create_through, onboarded_role, put, snapshots
 from tests.support.macro import template_with
+from tests.support.releases import names_not_served
 from tests.support.runtime import start_function
 from tests.support.sam import build, sam
 from tests.support.stack import task
@@ -115,6 +116,10 @@ def test_the_layer_and_the_runtime_hold_nothing_else(built):
     assert held >= {"pinned_secrets", "boto3", "aws_lambda_powertools"}
     assert not held & {"pinned_secrets_tools", "typer", "click", "rich", "cfnlint", "yaml"}
     assert {each["name"].lower() for each in installed} <= {"pip", "awslambdaric", "simplejson", "snapshot-restore-py"}
+
+
+def test_the_built_layer_serves_the_released_names(built):
+    assert names_not_served(tool("runtime", "python"), built / "CoreLayer/python") == []
 
 
 def test_both_built_functions_run_under_awslambdaric(aws, built):
