@@ -258,6 +258,7 @@ def test_each_property_becomes_its_setting(templates):
         "EditRole": False,
         "AnalyzePolicies": False,
         "ImagesFrom": service,
+        "ImagesFromFamily": True,
         "PinImages": True,
         "ExcludeImages": ["sidecar"],
     }

@@ -56,3 +56,27 @@ def test_images_from_runs_at_each_deploy_and_must_name_a_service():
     assert extras("web:1", {"ImagesFrom": "Web"}, Web=service) == {"Deploy": "REQUEST_ID"}
     with pytest.raises(Refusal, match="ImagesFrom names Wbe, and the template has no such"):
         extras("web:1", {"ImagesFrom": "Wbe"}, Web=service)
+
+
+def test_images_from_family_runs_at_each_deploy():
+    assert extras("web:1", {"ImagesFromFamily": True}) == {"Deploy": "REQUEST_ID"}
+
+
+@pytest.mark.parametrize(
+    ("runs", "keeping"),
+    [
+        ({"Ref": "Task"}, ["Task"]),
+        ({"Fn::GetAtt": ["Worker", "TaskDefinitionArn"]}, ["Worker"]),
+        ("shop", ["Task", "Worker"]),
+    ],
+)
+def test_the_templates_images_from_leaves_out_a_definition_that_the_service_doesnt_run(runs, keeping):
+    service = {"Type": "AWS::ECS::Service", "Properties": {"TaskDefinition": runs}}
+    template = template_with({"Image": "web:1"}, Resources={"Web": service})
+    template["Resources"]["Worker"] = template["Resources"]["Task"]
+    template["Metadata"] = {"PinnedSecrets": {"ImagesFrom": "Web"}}
+
+    resources = expand(Request(template, HOME), PROVIDER, lookup)["Resources"]
+
+    settings = {name: resources[f"{name}Pinned"]["Properties"]["PinnedSecrets"] for name in ("Task", "Worker")}
+    assert [name for name, each in settings.items() if each.keys() & {"ImagesFrom", "Deploy"}] == keeping

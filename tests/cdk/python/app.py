@@ -111,6 +111,7 @@ def images(stack):
         edit_role=False,
         analyze_policies=False,
         images_from=web.service,
+        images_from_family=True,
         pin_images=True,
         exclude_images=["sidecar"],
     )

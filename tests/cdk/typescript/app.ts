@@ -111,6 +111,7 @@ function images(stack: Stack): void {
     editRole: false,
     analyzePolicies: false,
     imagesFrom: web.service,
+    imagesFromFamily: true,
     pinImages: true,
     excludeImages: ["sidecar"],
   });

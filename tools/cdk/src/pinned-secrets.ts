@@ -57,6 +57,13 @@ export interface PinnedSecretsProps {
   readonly imagesFrom?: BaseService;
 
   /**
+   * Keep the images of the family's latest revision. For a task that has no service, such as a scheduled one.
+   *
+   * @default false
+   */
+  readonly imagesFromFamily?: boolean;
+
+  /**
    * Register each ECR image by its digest.
    *
    * @default false
@@ -107,6 +114,7 @@ function settingsFor(scope: IConstruct, props: PinnedSecretsProps): Settings {
     AnalyzePolicies: props.analyzePolicies,
     // Not a Ref: the service already depends on the task definition.
     ImagesFrom: props.imagesFrom && (props.imagesFrom.node.defaultChild as CfnResource).logicalId,
+    ImagesFromFamily: props.imagesFromFamily,
     PinImages: props.pinImages,
     ExcludeImages: props.excludeImages,
   };

@@ -1,6 +1,7 @@
 """The macro's part in `PinImages` and `ImagesFrom`: making the resource run when an image may have changed."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from pinned_secrets._internal.macro.definitions import Definition
@@ -8,6 +9,7 @@ from pinned_secrets._internal.model.images import Image, ecr_image
 from pinned_secrets._internal.model.names import MACRO
 from pinned_secrets._internal.model.problems import Problem
 from pinned_secrets._internal.template.branches import Place, objects, section
+from pinned_secrets._internal.template.rename import mentions
 from pinned_secrets._internal.template.scope import Scope
 from pinned_secrets._internal.template.text import flatten, sketch
 
@@ -38,8 +40,8 @@ def image_extras(
         name = definition.logical_id
         found = {text: digests[image] for text, image in known.get(name, {}).items() if image in digests}
         extras[name] = {"Images": [f"{text}@{digest}" for text, digest in found.items()]} if found else {}
-        # With ImagesFrom, any update of the service would otherwise put the stack's older image back.
-        if definition.settings.images_from or not found.keys() >= set(tagged[name]):
+        # Any update of a service or a rule would otherwise put the stack's older image back.
+        if definition.settings.keeps_images or not found.keys() >= set(tagged[name]):
             extras[name]["Deploy"] = request_id
     return extras
 
@@ -57,6 +59,16 @@ def unknown_services(definitions: list[Definition], template: dict[str, Any]) ->
                 ("Resources", definition.logical_id, "Metadata", MACRO),
                 code="bad-setting",
             )
+
+
+def drop_unrelated_services(definitions: list[Definition], template: dict[str, Any]) -> None:
+    """`ImagesFrom` does nothing for a definition if its service is written to run another."""
+    names = {each.logical_id for each in definitions}
+    for definition in definitions:
+        service = section(template, "Resources", definition.settings.images_from, "Properties")
+        runs = names & {name for _, name in mentions(service.get("TaskDefinition"))}
+        if runs and definition.logical_id not in runs:
+            definition.settings = replace(definition.settings, images_from="")
 
 
 def _tagged_images(definition: Definition, scope: Scope) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 from pinned_secrets._internal.macro import declared, limits
 from pinned_secrets._internal.macro.declared_versions import DeclaredVersions
 from pinned_secrets._internal.macro.definitions import NATIVE_TYPE, Definition, read_definition, read_settings
-from pinned_secrets._internal.macro.digests import ImageLookup, image_extras, unknown_services
+from pinned_secrets._internal.macro.digests import ImageLookup, drop_unrelated_services, image_extras, unknown_services
 from pinned_secrets._internal.macro.takeover import Provider, Takeover
 from pinned_secrets._internal.macro.versions import Lookup, pin_versions
 from pinned_secrets._internal.model.names import MACRO
@@ -83,6 +83,7 @@ def _plan(request: Request, provider: Provider, lookup: Lookup, images: ImageLoo
         return Expansion(template, definitions, problems)
 
     problems += [*limits.blue_green(template), *unknown_services(ours, template)]
+    drop_unrelated_services(definitions, template)
     DeclaredVersions(template, scope).pin(use for definition in ours for use in definition.uses)
     takeover = Takeover(template, scope, provider)
     for definition in ours:

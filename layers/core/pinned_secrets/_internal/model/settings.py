@@ -23,11 +23,16 @@ class Settings:
     images_from: str = ""
     pin_images: bool = False
     exclude_images: tuple[str, ...] = ()
+    images_from_family: bool = False
 
     @property
     def opts_in(self) -> bool:
         """Whether the macro takes a definition over, whatever it holds."""
-        return bool(self.enabled or self.pin_all or self.pin_images or self.images_from)
+        return bool(self.enabled or self.pin_all or self.pin_images or self.keeps_images)
+
+    @property
+    def keeps_images(self) -> bool:
+        return bool(self.images_from or self.images_from_family)
 
     def overlaid(self, written: Mapping[str, Any]) -> "Settings":
         """These settings, with the valid written ones on top. `mistakes` reports the others."""
@@ -105,6 +110,7 @@ _SETTINGS: dict[str, tuple[str, Any]] = {
     "AnalyzePolicies": ("analyze_policies", _flag),
     "Unchecked": ("unchecked", _names),
     "ImagesFrom": ("images_from", _logical_id),
+    "ImagesFromFamily": ("images_from_family", _flag),
     "PinImages": ("pin_images", _flag),
     "ExcludeImages": ("exclude_images", _names),
 }
