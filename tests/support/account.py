@@ -313,6 +313,8 @@ class Account:
         if call.action == "cloudformation:ListStacks":
             ids = [key for key in self.stacks if key.startswith("arn:")]
             return {"StackSummaries": [{"StackId": each, "StackName": each.split("/")[1]} for each in ids]}
+        if "StackName" not in call.parameters:
+            return {"Stacks": []}
         stack = self.stacks.get(call.parameters["StackName"])
         if stack is None or (call.action.endswith("Resource") and stack.named is None):
             raise refusal("ValidationError", "It does not exist")

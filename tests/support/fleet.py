@@ -49,6 +49,9 @@ class CloudFormation:
             case "cloudformation:DescribeStacks" if "StackName" not in call.parameters:
                 local = [each.description() for each in self.stacks.values() if f":{call.region}:" in each.id]
                 return page(call, "Stacks", local, 100)
+            case "cloudformation:DescribeStacks" if not call.parameters["StackName"].startswith("arn:"):
+                found = [each for each in self.stacks.values() if f"/{call.parameters['StackName']}/" in each.id]
+                return {"Stacks": [found[0].description()]} if found else None
             case "cloudformation:GetTemplate":
                 return {"TemplateBody": json.dumps(stack.template)}
             case "cloudformation:ListChangeSets":

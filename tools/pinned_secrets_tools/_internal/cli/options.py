@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws import sts
 from pinned_secrets._internal.aws.clock import Clock, Pacer
 from pinned_secrets._internal.aws.session import Aws, named_session
@@ -14,7 +15,6 @@ from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Location, Source, parse
 from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 from pinned_secrets_tools._internal.templates.parameter_file import pairs_in, read_parameters
 
 _OVERRIDES = "--parameter-overrides"
@@ -23,6 +23,14 @@ Profile = Annotated[str | None, typer.Option("--profile", help="The AWS profile 
 Region = Annotated[str | None, typer.Option("--region", envvar="AWS_REGION", help="The AWS region.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Act without asking.")]
+OneStack = Annotated[str | None, typer.Option("--stack", metavar="NAME", help="The stack's name, id or alias.")]
+Stacks = Annotated[list[str] | None, typer.Option("--stack", metavar="NAME", help="Only this stack. Give it for each.")]
+StackNames = Annotated[
+    list[str] | None, typer.Argument(metavar="[STACK]...", help="Stacks, or services as CLUSTER/NAME. By default, all.")
+]
+OneService = Annotated[
+    str | None, typer.Option("--service", metavar="CLUSTER/NAME", help="The service, by name or ARN.")
+]
 TemplateOrFolder = Annotated[Path, typer.Argument(help="A CloudFormation template, or a cdk.out folder.")]
 Overrides = Annotated[
     list[str] | None,

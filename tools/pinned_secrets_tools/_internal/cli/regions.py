@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws.session import named_session
 from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.options import connect
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.inventory import Inventory
 
 Regions = Annotated[str | None, typer.Option("--regions", metavar="A,B", help="Several regions, in place of --region.")]
 

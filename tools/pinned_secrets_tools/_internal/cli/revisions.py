@@ -9,9 +9,8 @@ import yaml
 
 from pinned_secrets._internal.account.ownership import too_new
 from pinned_secrets._internal.aws import ecs
-from pinned_secrets._internal.model.revisions import family_of, number_of
 from pinned_secrets_tools._internal.cli.layout import one_line, progress
-from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, Yes, connect
+from pinned_secrets_tools._internal.cli.options import Json, OneService, OneStack, Profile, Region, Yes, connect
 from pinned_secrets_tools._internal.cli.output import (
     Exit,
     badge,
@@ -23,9 +22,11 @@ from pinned_secrets_tools._internal.cli.output import (
     working,
 )
 from pinned_secrets_tools._internal.operate import history as histories
+from pinned_secrets_tools._internal.operate import picking
 from pinned_secrets_tools._internal.operate import references as pasting
 from pinned_secrets_tools._internal.operate import rollback as switching
 from pinned_secrets_tools._internal.operate import verify as verifying
+from pinned_secrets_tools._internal.operate.picking import Pick
 from pinned_secrets_tools._internal.operate.verify import Remark
 
 _WAIT_SECONDS = 30 * 60
@@ -34,7 +35,7 @@ _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 def history(
     context: typer.Context,
-    family: Annotated[str, typer.Argument(help="The task definition family.")],
+    family: Annotated[str | None, typer.Argument(help="A task definition family, a stack or a service.")] = None,
     limit: Annotated[int | None, typer.Option("--limit", min=1, help="Show only this many of the newest.")] = None,
     references: Annotated[
         int | None,
@@ -43,11 +44,15 @@ def history(
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
+    stack: OneStack = None,
+    service: OneService = None,
 ) -> None:
     """List a family's revisions: their images and pins, what changed, and who runs them."""
     inventory = connect(context, profile, region)
+    with working("Looking it up"):
+        family = picking.family(inventory, Pick(family, stack, service=service))
     if references:
-        revision = inventory.revision(f"{family}:{references}")
+        revision = picking.revision_named(inventory, f"{family}:{references}")
         if message := too_new(revision):
             say(badge("warning"), f": {message}", stderr=True)
         _print_references(pasting.references(inventory, revision), as_json)
@@ -63,16 +68,18 @@ def history(
 
 def verify(
     context: typer.Context,
-    revision: Annotated[str, typer.Argument(help="family:number, or an ARN.")],
+    revision: Annotated[str | None, typer.Argument(help="family:number or an ARN. By default, what runs.")] = None,
     fail_on_stale: Annotated[bool, typer.Option("--fail-on-stale", help="Also fail if a source has moved on.")] = False,
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
+    stack: OneStack = None,
+    service: OneService = None,
 ) -> None:
     """Say whether a revision can still launch."""
     inventory = connect(context, profile, region)
     with working("Checking"):
-        found = inventory.revision(revision)
+        found = picking.revision(inventory, Pick(revision, stack, service=service))
         results = verifying.verify(inventory, found)
     verified = verifying.Verification(results)
     launches, stale = verified.can_launch, verified.stale
@@ -88,8 +95,8 @@ def verify(
 
 def rollback(
     context: typer.Context,
-    cluster: Annotated[str, typer.Option("--cluster", help="The cluster's name or ARN.")],
-    service: Annotated[str, typer.Option("--service", help="The service's name or ARN.")],
+    cluster: Annotated[str | None, typer.Option("--cluster", help="The cluster's name or ARN.")] = None,
+    service: OneService = None,
     to: Annotated[
         str | None, typer.Option("--to", metavar="N", help="Default: what the service last ran successfully.")
     ] = None,
@@ -101,11 +108,14 @@ def rollback(
     force: Annotated[
         bool, typer.Option("--force", help="Switch although a check fails, unless a version was revoked.")
     ] = False,
+    stack: OneStack = None,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A stack, or a service as CLUSTER/NAME.")] = None,
 ) -> None:
     """Switch a service to an earlier revision, with the secrets that it had."""
     inventory = connect(context, profile, region)
     with working("Checking the target"):
-        planned = switching.plan_rollback(inventory, cluster, service, to)
+        picked = picking.one_service(inventory, Pick(name, stack, cluster, service))
+        planned = switching.plan_rollback(inventory, picked, to)
     found, running, target = planned.service, planned.running, planned.target
     command = switching.instead(found, target)
     summary = {
@@ -143,11 +153,8 @@ def rollback(
     ecs.switch(inventory.aws, found, target.arn)
     with working("Waiting for the deployment"):
         failure = switching.wait(inventory.aws, found, target, _WAIT_SECONDS) if wait else None
-    lasting = (
-        "Switched. The stack now differs from the service, and its next deploy may undo this. To make it last,\n"
-        "deploy the earlier template with the references from: "
-        f"pinned-secrets history {family_of(target.arn)} --references {number_of(target.arn)}"
-    )
+    done = "Switched, and the deployment has finished." if wait else "Switched. The deployment has begun."
+    lasting = f"{done} {switching.outlook(inventory, target)}"
     raise finish(Exit.NO if failure else Exit.YES, failure or lasting, switched=True)
 
 
@@ -182,11 +189,13 @@ def _print_references(pins: list[dict[str, Any]], as_json: bool) -> None:
     for pin in pins:
         if pin["container"] != container:
             container = pin["container"]
-            say(one_line(f"# Container {container}"))
+            say(one_line(f"# Container {container}"), whole=True)
         for warning in pin["warnings"]:
-            say(one_line(f"# Warning: {pin['variable']}: {warning}"))
+            say(one_line(f"# Warning: {pin['variable']}: {warning}"), whole=True)
         if pin["references"]:
-            say(one_line(_to_paste(pin["variable"], pin["references"], composed=pin["state"] == "composed")))
+            say(
+                one_line(_to_paste(pin["variable"], pin["references"], composed=pin["state"] == "composed")), whole=True
+            )
     if count := sum(bool(pin["warnings"]) for pin in pins):
         say(badge("warning"), f": {count} of these may not deploy the same value. See the comments.", stderr=True)
 

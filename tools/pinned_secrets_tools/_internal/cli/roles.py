@@ -70,7 +70,7 @@ def onboard(
     if as_json:
         print_json({"role": found.arn, **vars(lacks)})
     else:
-        say(onboarding.render(found, lacks, form, account.home))
+        say(onboarding.render(found, lacks, form, account.home), whole=True)
 
 
 def _warn_if_out_of_bounds(account: Inventory, inspector: Inspector, role: Role, bounds: Config) -> None:

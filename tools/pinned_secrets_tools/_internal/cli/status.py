@@ -9,18 +9,20 @@ import typer
 from pinned_secrets._internal.account.drift import Relation
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.pins import Pin, Standing
-from pinned_secrets._internal.account.stacks import all_stacks, named
 from pinned_secrets._internal.account.survey import Definition, survey
 from pinned_secrets._internal.account.usage import User
 from pinned_secrets._internal.model.images import shown_images
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.layout import progress, table
-from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect
+from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, StackNames, Stacks
 from pinned_secrets_tools._internal.cli.output import Exit, print_json, say
+from pinned_secrets_tools._internal.cli.regions import Regions, connect_all
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate import lookup
+from pinned_secrets_tools._internal.operate.naming import scopes
 
 OneSecret = Annotated[
     str | None, typer.Option("--secret", metavar="NAME", help="Only the users of this parameter or secret.")
@@ -59,40 +61,35 @@ class _Row:
 
 def status(
     context: typer.Context,
-    stacks: Annotated[list[str] | None, typer.Option("--stack", metavar="NAME", help="Only this stack.")] = None,
+    stacks: Stacks = None,
     secret: OneSecret = None,
-    regions: Annotated[str | None, typer.Option("--regions", metavar="A,B", help="Look in these regions.")] = None,
+    regions: Regions = None,
     fail_on_stale: Annotated[
         bool, typer.Option("--fail-on-stale", help="Exit 1 if a pin is behind, revoked or gone.")
     ] = False,
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
+    names: StackNames = None,
 ) -> None:
     """List each service, schedule and rule on a pinned revision, with the pins that aren't current."""
-    listed = dict.fromkeys(filter(None, map(str.strip, (regions or "").split(","))))
-    if regions is not None and not listed:
-        raise UsageError("--regions takes names with commas between them, as in us-east-1,eu-west-1.")
     rows: list[_Row] = []
-    missing = set(stacks or ())
-    inventories = [connect(context, profile, each) for each in listed or [region]]
+    inventories, names = connect_all(context, regions, profile, region), [*(names or ()), *(stacks or ())]
     with progress("Looking at services, stacks and secrets") as step:
-        for inventory in inventories:
+        for inventory, scope in zip(inventories, scopes(inventories, names), strict=True):
             step(f"Looking at {inventory.home.region}")
             wanted = secret_meanings(secret, inventory)
-            found = all_stacks(inventory.aws)
-            missing -= {name for stack in found for name in (stack.name, stack.id)}
-            for definition in survey(inventory, named(found, stacks) if stacks else found, orphans=not stacks):
-                rows += _rows(inventory.home.region, definition, wanted)
-    if missing:
-        raise UsageError(f"there is no stack {', '.join(sorted(missing))}. Check the name and --region.")
+            for definition in survey(inventory, scope.stacks, orphans=not names):
+                found = _rows(inventory.home.region, definition, wanted)
+                rows += [row for row in found if scope.includes(definition.stack, row.user)]
     if not rows:
         refuse_unknown(secret, inventories)
     rows.sort(key=lambda row: (row.region, row.stack or "", row.definition.name, str(row.user)))
     if as_json:
         print_json({"rows": [_as_json(row) for row in rows], "stale": any(row.stale for row in rows)})
     else:
-        say(_as_table(rows, with_region=len(listed) > 1) if rows else f"Nothing pins {secret or 'a secret'} there.")
+        nothing = f"Nothing {'there ' if names else ''}pins {secret or 'a secret'} in {invocation.place()}."
+        say(_as_table(rows, with_region=len(inventories) > 1) if rows else nothing)
     if fail_on_stale and any(row.stale for row in rows):
         raise typer.Exit(Exit.NO)
     if fail_on_stale and any(pin.standing is Standing.UNKNOWN for row in rows for pin in row.pins):

@@ -16,10 +16,10 @@ from pinned_secrets._internal.account.difference import (
 )
 from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.account.ownership import too_new
-from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.model.images import shown_images
-from pinned_secrets._internal.model.revisions import Revision, Slot, number_of
-from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets._internal.model.revisions import Revision, Slot
+from pinned_secrets_tools._internal.operate.naming import not_found
+from pinned_secrets_tools._internal.operate.picking import revisions_of
 
 _SAME_VERSIONS = {Cause.RECREATED: "its source was recreated", Cause.TEXT: "the text around it changed"}
 
@@ -60,12 +60,9 @@ class Entry:
 
 def history(inventory: Inventory, family: str, limit: int | None) -> list[Entry]:
     """Newest first."""
-    arns = [arn for status in ("ACTIVE", "INACTIVE") for arn in ecs.list_revisions(inventory.aws, family, status)]
-    if not arns:
-        raise UsageError(
-            f"{inventory.home.region} has no task definition family {family}. Check the name and --region."
-        )
-    newest = sorted(arns, key=number_of, reverse=True)
+    newest = revisions_of(inventory, family)
+    if not newest:
+        raise not_found([inventory], f"task definition family {family}", "")
     summaries = inventory.summaries(newest[: limit + 1] if limit else newest, _summary)
     stored = inventory.snapshots_in(slot for _, slots, _ in summaries for slot in slots)
     outlines = [replace(bare, secrets=contents(slots, stored, inventory.home)) for _, slots, bare in summaries]

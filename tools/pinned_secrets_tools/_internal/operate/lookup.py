@@ -1,19 +1,24 @@
 """What a name on the command line stands for. One that stands for nothing must never read as an all-clear."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws import secretsmanager, ssm
-from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.markers import find_revocations
 from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
 from pinned_secrets._internal.model.problems import Invalid
-from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse
+from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse, rooted
 from pinned_secrets._internal.stored.revocations import marker_name
 from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.naming import nearest
 
 _SHORTEST_VERSION_ID = 32
+_CALLS_FOR_SUGGESTIONS = 4
+_OUR_OWN = (SNAPSHOT_ROOT, REVOCATION_ROOT)
 _SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)
 _VERSIONS_TRIED = 1000
 """A marker's name is a hash of the version, so a parameter's markers are found by trying numbers."""
@@ -77,10 +82,28 @@ def nothing_matches(inventory: Inventory, sources: Sequence[Source]) -> UsageErr
                 f"{source.name} has no version {source.version}, and nothing holds one. "
                 f"Its current version is {found.version}."
             )
+    home = inventory.home
+    advice = _nearest(inventory.aws, sources) or " Check the name, the version and --region."
     return UsageError(
-        f"nothing in {inventory.home.region} matches {source}: no parameter, secret, snapshot, revision or revocation. "
-        "Check the name, the version and --region."
+        f"nothing in account {home.account}, {home.region} matches {source}: "
+        f"no parameter, secret, snapshot, revision or revocation.{advice}"
     )
+
+
+def _nearest(aws: Aws, sources: Sequence[Source]) -> str:
+    """From as many names as a few calls give, starting with the neighbours."""
+    name = sources[-1].name
+    neighbours = rooted(name).rpartition("/")[0] + "/"
+    searches: list[Callable[[Aws], Iterable[str]]] = [
+        lambda brief: (each.name for each in ssm.search(brief, "BeginsWith", [neighbours])),
+        lambda brief: (each.name for each in ssm.search(brief, "BeginsWith", [rooted(name)[:2]])),
+        secretsmanager.names,
+    ]
+    names: list[str] = []
+    for search in searches:
+        with suppress(AwsError, OutOfTime):
+            names.extend(search(aws.within(math.inf, _CALLS_FOR_SUGGESTIONS)))
+    return nearest(name, (each for each in names if each != name and not each.startswith(_OUR_OWN)))
 
 
 def _secret_exists(aws: Aws, secret: Secret) -> bool:

@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.ownership import owner_of
+from pinned_secrets._internal.account.stacks import stack_of
 from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.commands import command_line
 from pinned_secrets._internal.model.images import can_move
-from pinned_secrets._internal.model.revisions import Revision, number_of, short_name
+from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate.history import changes
+from pinned_secrets_tools._internal.operate.naming import runs
 from pinned_secrets_tools._internal.operate.target import choose
 from pinned_secrets_tools._internal.operate.verify import Level, Remark, verify
 
@@ -39,8 +44,7 @@ class RollbackPlan:
         return None
 
 
-def plan_rollback(inventory: Inventory, cluster: str, name: str, to: str | None) -> RollbackPlan:
-    service = find_service(inventory.aws, cluster, name)
+def plan_rollback(inventory: Inventory, service: ecs.Service, to: str | None) -> RollbackPlan:
     running = running_revision(inventory, service)
     choice = choose(inventory, service, running, to)
     chosen = choice.revision
@@ -56,7 +60,7 @@ def find_service(aws: Aws, cluster: str, name: str) -> ecs.Service:
 
 
 def running_revision(inventory: Inventory, service: ecs.Service) -> Revision:
-    if name := service.revision or max(service.revisions, key=number_of, default=None):
+    if name := runs(service):
         return inventory.revision(name)
     raise UsageError(f"service {service} has no task set, so there is nothing to roll back.")
 
@@ -103,6 +107,25 @@ def wait(aws: Aws, service: ecs.Service, revision: Revision, seconds: float) -> 
         if primary.get("rolloutState") == "COMPLETED" or (steady and "rolloutState" not in primary):
             return None
     return "The deployment is still in progress. See the service's events."
+
+
+def outlook(inventory: Inventory, revision: Revision) -> str:
+    """What the stack's next deploy does to a service that was switched to that revision."""
+    if _is_the_stacks_own(inventory, revision):
+        return "That is the stack's own revision, so the stack and the service agree."
+    references = command_line("history", family_of(revision.arn), "--references", number_of(revision.arn))
+    return (
+        "The stack now differs from the service, and its next deploy may undo this. "
+        f"To make it last, deploy the earlier template with the references from:\n  {references}"
+    )
+
+
+def _is_the_stacks_own(inventory: Inventory, revision: Revision) -> bool:
+    try:
+        stack = stack_of(inventory.aws, owner_of(revision))
+        return stack is not None and any(each.physical_id == revision.arn for each in stack.resources().values())
+    except (AwsError, OutOfTime):  # The switch has been made, and this only chooses the advice.
+        return False
 
 
 def _moving_tags(revision: Revision) -> list[Remark]:

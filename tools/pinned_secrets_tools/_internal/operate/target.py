@@ -12,6 +12,7 @@ from pinned_secrets._internal.aws.ecs import Deployment
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
 from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.picking import revision_named
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Choice:
 def choose(inventory: Inventory, service: ecs.Service | None, running: Revision, to: str | None) -> Choice:
     """By default what the service last ran successfully, or else the same resource's previous revision."""
     if to:
-        named = inventory.revision(f"{family_of(running.arn)}:{to}" if to.isdigit() else to)
+        named = revision_named(inventory, f"{family_of(running.arn)}:{to}" if to.isdigit() else to)
         return Choice(named, [f"{named.name} belongs to another stack."] if _other_stack(running, named) else [])
     if message := too_new(running):
         raise UsageError(f"{message} Or name the target with --to.")

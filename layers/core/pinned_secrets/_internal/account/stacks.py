@@ -96,9 +96,11 @@ def stack_of(aws: Aws, owner: str) -> DeployedStack | None:
 
 
 def named(stacks: Collection[DeployedStack], names: Collection[str]) -> list[DeployedStack]:
-    """By name or id, with the stacks that are nested in a root among them."""
-    ids = {stack.id for stack in stacks if stack.name in names or stack.id in names}
-    return [stack for stack in stacks if stack.id in ids or stack.details.root_id in ids]
+    """By name, id or alias, with the stacks that are nested in them at any depth."""
+    ids = {stack.id for stack in stacks if {stack.name, stack.id, stack.details.alias or stack.id}.intersection(names)}
+    while nested := {each.id for each in stacks if ids & {each.details.parent_id, each.details.root_id}} - ids:
+        ids |= nested
+    return [stack for stack in stacks if stack.id in ids]
 
 
 def processed_template(aws: Aws, stack: str, change_set_id: str = "") -> dict[str, Any]:

@@ -35,6 +35,8 @@ class StackDetails:
     """What `Ref` gives for each parameter. `None` if it is NoEcho."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Its topics and rollback triggers, as a request takes them."""
+    alias: str = ""
+    parent_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,8 @@ def _details(found: Mapping[str, Any]) -> StackDetails:
         updated=milliseconds(found.get("LastUpdatedTime") or found.get("CreationTime")),
         values=parameter_values(found.get("Parameters", ())),
         options={key: found[key] for key in ("NotificationARNs", "RollbackConfiguration") if found.get(key)},
+        alias=found.get("AliasName", ""),
+        parent_id=found.get("ParentId", ""),
     )
 
 

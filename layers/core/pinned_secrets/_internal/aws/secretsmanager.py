@@ -1,7 +1,7 @@
 """Secrets Manager."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -82,6 +82,11 @@ def version_ids(aws: Aws, secret: Secret) -> set[str]:
     client = clients.secretsmanager(aws, secret.home.region)
     found = pages(client.list_secret_version_ids, SecretId=secret.id, IncludeDeprecated=True, MaxResults=100)
     return {version["VersionId"] for page in found for version in page.get("Versions", ())}
+
+
+def names(aws: Aws) -> Iterator[str]:
+    listed = pages(clients.secretsmanager(aws, aws.region).list_secrets, MaxResults=100)
+    return (each["Name"] for page in listed for each in page["SecretList"])
 
 
 def read(aws: Aws, secret: Secret) -> Value | None:
