@@ -17,6 +17,7 @@ from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate import copies, lookup, revoking
 from pinned_secrets_tools._internal.operate.holders import Holders, Search, Use
 from pinned_secrets_tools._internal.operate.pruning import Kept, Pruning, Reason
+from pinned_secrets_tools._internal.operate.retiring import Retention
 
 _SEARCHING = "Searching"
 _SOURCE_HELP = "A parameter's name or ARN, then :version. For Secrets Manager, a name or ARN, then :::version-id."
@@ -89,24 +90,52 @@ def prune(
             "--min-age", metavar="DAYS", min=0, help="Keep younger snapshots: a deploy in flight may need them."
         ),
     ] = 7,
+    keep_revisions: Annotated[
+        int | None,
+        typer.Option(
+            "--keep-revisions", metavar="N", min=0, help="Deregister each pinned family's unused revisions beyond N."
+        ),
+    ] = None,
+    families: Annotated[
+        list[str] | None, typer.Option("--family", metavar="NAME", help="Deregister only in this family.")
+    ] = None,
     yes: Yes = False,
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
 ) -> None:
     """Delete the snapshots that no ACTIVE revision, no service and no running task uses."""
+    if families and keep_revisions is None:
+        raise UsageError("--family says whose revisions to deregister. Give --keep-revisions with it.")
+    retention = None if keep_revisions is None else Retention(keep_revisions, families or ())
     inventory = connect(context, profile, region)
     pruning = Pruning(inventory)
     with progress(_SEARCHING) as inventory.progress:
-        names = pruning.unused(min_age)
-    agreed = not names or confirmed(listing("Unused snapshots to delete", names), "Delete?", yes=yes, as_json=as_json)
+        revisions = pruning.surplus(retention) if retention else []
+        names = pruning.unused(min_age, revisions)
+    plan = [listing("Revisions to deregister", revisions)] if retention else []
+    plan.append(listing("Unused snapshots to delete", names))
+    agreed = not (names or revisions) or confirmed("\n".join(plan), "Delete?", yes=yes, as_json=as_json)
     with progress("Deleting") as inventory.progress:
-        deleted = pruning.delete(names) if names and agreed else []
+        deregistered = pruning.deregister(revisions, retention) if retention and revisions and agreed else []
+        deleted = pruning.delete(names, deregistered) if names and agreed else []
+    kept_revisions = pruning.kept_revisions.items()
     if not as_json:
+        if kept_revisions:
+            say(listing("Old revisions that are kept", _capped([f"{name}: {why}" for name, why in kept_revisions])))
         for text in (*_kept(pruning.kept), *pruning.too_new):
             say(text)
-    result = {"unused": names, "deleted": deleted, "kept": pruning.kept, "too_new": pruning.too_new}
-    _finish(result, f"Snapshots deleted: {len(deleted)}.", agreed=agreed, as_json=as_json)
+    result = {
+        "unused": names,
+        "deleted": deleted,
+        "kept": pruning.kept,
+        "too_new": pruning.too_new,
+        "revisions": revisions,
+        "deregistered": deregistered,
+        "kept_revisions": [{"revision": name, "reason": why} for name, why in kept_revisions],
+    }
+    message = f"Revisions deregistered: {len(deregistered)}. " if retention else ""
+    _finish(result, f"{message}Snapshots deleted: {len(deleted)}.", agreed=agreed, as_json=as_json)
 
 
 def _lift(inventory: Inventory, source: Source, yes: bool, as_json: bool) -> None:
@@ -201,12 +230,14 @@ def _cautions(found: Holders) -> Iterator[str]:
 
 def _kept(kept: list[Kept]) -> Iterator[str]:
     for reason in Reason:
-        group = [each for each in kept if each.reason is reason]
-        lines = [f"{each.snapshot}  {_first(each.held_by, 3)}".rstrip() for each in group[:_MOST_KEPT_SHOWN]]
-        if len(group) > len(lines):
-            lines.append(f"and {len(group) - len(lines)} more, which --json lists")
-        if group:
-            yield listing(f"Kept {len(group)}, {reason}", lines)
+        if group := [each for each in kept if each.reason is reason]:
+            lines = [f"{each.snapshot}  {_first(each.held_by, 3)}".rstrip() for each in group]
+            yield listing(f"Kept {len(group)}, {reason}", _capped(lines))
+
+
+def _capped(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_KEPT_SHOWN
+    return [*lines[:_MOST_KEPT_SHOWN], f"and {more} more, which --json lists"] if more > 0 else lines
 
 
 def _first(names: list[str], most: int) -> str:

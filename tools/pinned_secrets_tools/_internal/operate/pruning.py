@@ -1,15 +1,16 @@
-"""Which snapshots `prune` deletes, and why it keeps the others."""
+"""What `prune` deletes, and why it keeps the other snapshots."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from pinned_secrets._internal.account.errors import UsageError
 from pinned_secrets._internal.account.inventory import Inventory, Stored
-from pinned_secrets._internal.account.ownership import owner_of, too_new
 from pinned_secrets._internal.account.usage import RUNNERS, Usage
-from pinned_secrets._internal.aws import ssm
-from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.model.revisions import family_of, short_name
 from pinned_secrets._internal.stored.snapshot_names import snapshot_owner
+from pinned_secrets_tools._internal.operate.retiring import Retention, Summary, old_revisions
 
 _DAY_MILLISECONDS = 86_400_000
 
@@ -38,57 +39,84 @@ class Pruning:
 
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
-        self._described: set[str] = set()
-        self._holders: dict[str, list[str]] = {}
+        self._described: dict[str, Summary] = {}
         self._newer_owners: set[str] = set()
+        self.holders: dict[str, list[str]] = {}
+        """The revisions that hold each snapshot, at the last look."""
+        self.runners: dict[str, list[str]] = {}
+        """The services and tasks that run each revision, at the last look."""
         self.kept: list[Kept] = []
+        self.kept_revisions: dict[str, str] = {}
+        """Those beyond the newest that stay, each with the reason."""
         self.too_new: list[str] = []
 
-    def unused(self, min_age_days: float) -> list[str]:
+    def surplus(self, retention: Retention) -> list[str]:
+        """The revisions to deregister."""
+        aws = self._inventory.aws
+        self._inventory.progress("Looking for old revisions")
+        active = self._summaries(list(map(short_name, ecs.list_revisions(aws))))
+        if unknown := set(retention.families) - {family_of(each.name) for each in active if each.owner}:
+            raise UsageError(f"no ACTIVE revision of family {min(unknown)} is pinned. Check the name and --region.")
+        old = old_revisions(aws, Usage(aws), active, retention)
+        self.kept_revisions = {name: reason for name, reason in old.items() if reason}
+        return [name for name, reason in old.items() if not reason]
+
+    def deregister(self, names: Collection[str], retention: Retention) -> list[str]:
+        """Looks once more: a service can be rolled back to an old revision while the plan waits for an answer."""
+        still = [name for name in self.surplus(retention) if name in names]
+        for done, name in enumerate(still):
+            self._inventory.progress(f"Deregistering revisions: {done} of {len(still)}")
+            ecs.deregister(self._inventory.aws, name)
+        return still
+
+    def unused(self, min_age_days: float, leaving: Collection[str] = ()) -> list[str]:
+        """The snapshots to delete, once the `leaving` revisions have been deregistered."""
         newest = self._inventory.aws.clock.now() * 1000 - min_age_days * _DAY_MILLISECONDS
         stored = sorted(self._inventory.all_snapshots(), key=lambda each: each.name)
         self.too_new += [each.too_new for each in stored if each.too_new]
-        self._look()
+        self._look(leaving)
         return self._not_kept((each.name, self._in_use(each.name) or _spared(each, newest)) for each in stored)
 
-    def delete(self, names: Iterable[str]) -> list[str]:
+    def delete(self, names: Iterable[str], deregistered: Collection[str] = ()) -> list[str]:
         """Looks once more: a deploy can take up an old snapshot while the plan waits for an answer."""
-        self._look()
+        self._look(deregistered)
         to_delete = self._not_kept((name, self._in_use(name)) for name in sorted(set(names)))
         self._inventory.progress(f"Deleting {len(to_delete)} snapshots")
         ssm.delete(self._inventory.aws, to_delete)
         return to_delete
 
-    def _look(self) -> None:
+    def _look(self, leaving: Collection[str]) -> None:
         self._inventory.progress("Looking for revisions, services and tasks")
         usage = Usage(self._inventory.aws)
-        new = [name for name in usage.revisions() if name not in self._described]
-        runners: dict[str, list[str]] = {}
+        in_use = self._summaries(usage.revisions(leaving))
+        self.runners, self.holders = {}, {}
         for user in usage.users(RUNNERS):
-            runners.setdefault(user.revision, []).append(str(user))
-        for name, snapshots, owner, newer in self._inventory.summaries(new, _summary):
-            holder = f"{name} ({_some(runners[name]) if name in runners else 'ACTIVE'})"
-            for snapshot in snapshots:
-                self._holders.setdefault(snapshot, []).append(holder)
-            if newer:
-                self._newer_owners.add(owner)
-                self.too_new.append(newer)
-        self._described.update(new)
+            self.runners.setdefault(user.revision, []).append(str(user))
+        for revision in in_use:
+            for snapshot in revision.parameters:
+                self.holders.setdefault(snapshot, []).append(revision.name)
+
+    def _summaries(self, names: list[str]) -> list[Summary]:
+        for each in self._inventory.summaries([name for name in names if name not in self._described], Summary.of):
+            self._described[each.name] = each
+            if each.too_new:
+                self._newer_owners.add(each.owner)
+                self.too_new.append(each.too_new)
+        return [self._described[name] for name in names if name in self._described]
 
     def _in_use(self, name: str) -> Reason | None:
         """A later release's tags may say that their resource needs more than its revisions name."""
-        if name in self._holders:
+        if name in self.holders:
             return Reason.IN_USE
         return Reason.TOO_NEW if snapshot_owner(name) in self._newer_owners else None
 
     def _not_kept(self, reasons: Iterable[tuple[str, Reason | None]]) -> list[str]:
         by_name = dict(reasons)
-        self.kept += [Kept(name, reason, self._holders.get(name, [])) for name, reason in by_name.items() if reason]
+        self.kept += [Kept(name, reason, self._held_by(name)) for name, reason in by_name.items() if reason]
         return [name for name, reason in by_name.items() if not reason]
 
-
-def _summary(revision: Revision) -> tuple[str, set[str], str, str]:
-    return revision.name, revision.snapshots, owner_of(revision), too_new(revision)
+    def _held_by(self, snapshot: str) -> list[str]:
+        return [f"{name} ({_some(self.runners.get(name, ['ACTIVE']))})" for name in self.holders.get(snapshot, ())]
 
 
 def _spared(stored: Stored, newest: float) -> Reason | None:
