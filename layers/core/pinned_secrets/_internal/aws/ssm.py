@@ -1,5 +1,6 @@
 """Parameter Store."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
 from pinned_secrets._internal.model.references import Current, Parameter, rooted
 from pinned_secrets._internal.model.value import Value
+from pinned_secrets._internal.stored.rollbacks import RolledBack
 
 if TYPE_CHECKING:
     from types_boto3_ssm.type_defs import ParameterStringFilterTypeDef, ParameterTypeDef, TagTypeDef
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 NAMES_A_READ = 10
 NAMES_A_FILTER = 50
 _SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)
+_NOT_OUR_WRITER = re.compile(r":(user|federated-user)/|:assumed-role/(?!pinned-secrets-writer-)")
 _NAME_HELD_SECONDS = 45
 """AWS says 30."""
 _LASTING_REFUSALS = ("InvalidKeyId", "ParameterLimitExceeded")
@@ -35,6 +38,7 @@ class Metadata:
     key: str
     description: str
     advanced: bool
+    modified_by: str = ""
 
 
 def describe(aws: Aws, parameters: Iterable[Parameter], *, expected: bool = False) -> dict[str, Metadata]:
@@ -79,8 +83,30 @@ def _filters(parameters: Iterable[Parameter]) -> Iterator[list[Parameter]]:
 
 
 def current_versions(aws: Aws, parameters: Iterable[Parameter]) -> dict[str, Current]:
-    found = describe(aws, parameters, expected=True)
-    return {arn: Current(str(each.version), str(each.modified), each.secure) for arn, each in found.items()}
+    """The version that a pin takes if it follows the parameter: the latest, unless its owner has rolled that back."""
+    wanted = {each.arn: each for each in parameters}
+    found = describe(aws, wanted.values(), expected=True)
+
+    def current(arn: str) -> Current:
+        latest = found[arn]
+        try:
+            record = rolled_back(aws, wanted[arn], latest)
+        except AwsError as error:
+            if error.transient:
+                raise
+            record = None  # The resource looks again, with its own rights.
+        if record and record.abandons(latest.version):
+            return Current(str(record.kept), str(record.written_at), latest.secure, abandoned=str(latest.version))
+        return Current(str(latest.version), str(latest.modified), latest.secure)
+
+    return dict(zip(found, in_parallel(current, list(found)), strict=True))
+
+
+def rolled_back(aws: Aws, parameter: Parameter, found: Metadata | None) -> RolledBack | None:
+    """The last rollback of a declared secret. There is no call if the metadata shows that it can have had none."""
+    if found and (found.version == 1 or not found.secure or _NOT_OUR_WRITER.search(found.modified_by)):
+        return None
+    return RolledBack.read(tags(aws, found.name if found else parameter.name, parameter.home.region))
 
 
 def search(aws: Aws, option: str, names: Sequence[str], region: str | None = None) -> Iterator[Metadata]:
@@ -96,6 +122,7 @@ def search(aws: Aws, option: str, names: Sequence[str], region: str | None = Non
                 key=each.get("KeyId") or "alias/aws/ssm",
                 description=each.get("Description", ""),
                 advanced=each.get("Tier") == "Advanced",
+                modified_by=each.get("LastModifiedUser", ""),
             )
 
 

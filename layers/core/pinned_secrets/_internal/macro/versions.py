@@ -47,11 +47,10 @@ def pin_versions(
 
 
 def _mistakes(use: Use, source: Parameter, current: Current | None) -> Iterator[Problem]:
+    latest = (current.abandoned or current.version) if current else ""
     if current is None:
         yield use.problem(messages.missing(source), code="missing-source")
     elif use.kind is Kind.SSM_SECURE and not current.secure:
         yield use.problem(messages.not_secure(source.name), code="not-secure")
-    elif source.version and current.version.isdigit() and float(source.version) > int(current.version):
-        yield use.problem(
-            messages.missing_version(source.name, source.selector, current.version), code="missing-source"
-        )
+    elif source.version and latest.isdigit() and float(source.version) > int(latest):
+        yield use.problem(messages.missing_version(source.name, source.selector, latest), code="missing-source")

@@ -136,6 +136,8 @@ class Current:
     version: str
     modified: str
     secure: bool
+    abandoned: str = ""
+    """The parameter's latest version, if its owner has rolled that back to `version`."""
 
 
 def rooted(name: str) -> str:

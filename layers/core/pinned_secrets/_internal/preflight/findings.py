@@ -92,6 +92,10 @@ def _judge(
     spec: TaskSpec, binding: Binding, role: Role | None, inspector: Inspector, provider: Config | None
 ) -> tuple[Binding, list[Finding]]:
     binding = source_rules.unless_rotating(binding, inspector)
+    try:
+        binding = source_rules.with_owners_versions(binding, inspector)
+    except Invalid as error:
+        return binding, [_refusal(str(error), error.code)]
     findings: list[Finding] = []
     if role and spec.settings.analyze_policies:
         binding, findings = source_rules.access(binding, role, inspector)

@@ -16,6 +16,7 @@ from pinned_secrets._internal.aws.session import Aws, in_parallel, together
 from pinned_secrets._internal.model.documents import listed, policy_of
 from pinned_secrets._internal.model.images import Repository
 from pinned_secrets._internal.model.references import Location, Parameter, Secret, Source
+from pinned_secrets._internal.stored.rollbacks import RolledBack
 
 T = TypeVar("T")
 
@@ -80,6 +81,13 @@ class Inspector:
     def knows(self, parameter: Parameter) -> bool:
         """Whether `parameters` tells if it exists. AWS's own have no metadata, and another's may not come in time."""
         return parameter.pinnable and parameter.arn not in self._late
+
+    def rolled_back(self, parameter: Parameter) -> RolledBack | None:
+        """For one that was given to `describe_parameters`. Raises `AwsError` if its tags can't be read."""
+        found = self.parameters.get(parameter.arn)
+        if found is None and parameter.arn not in self._late:
+            return None
+        return self._once(("rolled back", parameter.arn), lambda: ssm.rolled_back(self._aws, parameter, found))
 
     def version_ids(self, secret: Secret) -> set[str] | None:
         """`None` if they can't be listed."""

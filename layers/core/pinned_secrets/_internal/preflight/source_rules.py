@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from pinned_secrets._internal.access import Finding, Role, Verdict
 from pinned_secrets._internal.aws.errors import AwsError
-from pinned_secrets._internal.model.references import Location, Secret
-from pinned_secrets._internal.preflight.bindings import Binding, Mode
+from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.model.references import Location, Parameter, Secret
+from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read
 from pinned_secrets._internal.preflight.config import Config
 from pinned_secrets._internal.preflight.inspector import Inspector
 
@@ -28,6 +29,39 @@ def unless_rotating(binding: Binding, inspector: Inspector) -> Binding:
             raise
         return binding.floating(f"{error.action} is refused, so it isn't known whether it rotates")
     return binding.floating("it rotates automatically") if found and found.rotates else binding
+
+
+def with_owners_versions(binding: Binding, inspector: Inspector) -> Binding:
+    """A pin that follows a parameter never takes a version that its owner has rolled back. Raises `Invalid`."""
+    if binding.mode is Mode.FLOATING:
+        return binding
+    parts = (part if isinstance(part, str) else _owners_version(part, inspector) for part in binding.parts)
+    return replace(binding, parts=tuple(parts))
+
+
+def _owners_version(read: Read, inspector: Inspector) -> Read:
+    source = read.source
+    if not isinstance(source, Parameter) or read.fixed or source.selector != source.version or source.version == "1":
+        return read
+    try:
+        rolled_back = inspector.rolled_back(source)
+    except AwsError as error:
+        if error.transient:
+            raise
+        return read
+    if rolled_back is None:
+        return read
+    latest = inspector.parameters.get(source.arn)
+    version = int(source.version) if source.version else latest.version if latest else None
+    if version and not rolled_back.abandons(version):
+        return read
+    if version and not source.version:
+        return replace(read, source=source.at(str(rolled_back.kept)), looked_up=rolled_back.written_at)
+    raise Invalid(
+        f"the stack that declares {source.name} has rolled version {version or rolled_back.last} back, to version "
+        f"{rolled_back.kept}. Deploy the template again, so that the macro looks the version up, or name one in it.",
+        code="rolled-back",
+    )
 
 
 def out_of_bounds(binding: Binding, provider: Config | None) -> str | None:
