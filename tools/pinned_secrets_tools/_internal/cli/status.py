@@ -1,7 +1,5 @@
 """`status`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
@@ -9,20 +7,18 @@ import typer
 from pinned_secrets._internal.account.drift import Relation
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.pins import Pin, Standing
-from pinned_secrets._internal.account.survey import Definition, survey
-from pinned_secrets._internal.account.usage import User
 from pinned_secrets._internal.model.images import shown_images
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Source
-from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets_tools._internal.cli import invocation
-from pinned_secrets_tools._internal.cli.layout import progress, table
+from pinned_secrets_tools._internal.cli.layout import one_line, progress, table
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, StackNames, Stacks
 from pinned_secrets_tools._internal.cli.output import Exit, print_json, say
 from pinned_secrets_tools._internal.cli.regions import Regions, connect_all
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate import lookup
 from pinned_secrets_tools._internal.operate.naming import scopes
+from pinned_secrets_tools._internal.operate.status import Row, region_status
 
 OneSecret = Annotated[
     str | None, typer.Option("--secret", metavar="NAME", help="Only the users of this parameter or secret.")
@@ -32,31 +28,14 @@ _NOTES = {
     Standing.BEHIND: "behind",
     Standing.FIXED: "fixed in the template",
     Standing.LABEL: "follows a label",
+    Standing.ROLLED_BACK: "its rotation was rolled back",
+    Standing.FLOATING: "not pinned",
     Standing.REVOKED: "revoked",
     Standing.GONE: "source gone",
     Standing.DROPPED: "version dropped",
     Standing.LOST: "snapshot gone",
     Standing.UNKNOWN: "unknown",
 }
-
-
-@dataclass(frozen=True)
-class _Row:
-    """One user of a definition, or a definition that has none."""
-
-    region: str
-    definition: Definition
-    user: User | None
-    revision: Revision
-    pins: list[Pin]
-
-    @property
-    def stale(self) -> bool:
-        return any(pin.stale for pin in self.pins)
-
-    @property
-    def stack(self) -> str | None:
-        return self.definition.stack.name if self.definition.stack else None
 
 
 def status(
@@ -73,27 +52,26 @@ def status(
     names: StackNames = None,
 ) -> None:
     """List each service, schedule and rule on a pinned revision, with the pins that aren't current."""
-    rows: list[_Row] = []
+    rows: list[Row] = []
     inventories, names = connect_all(context, regions, profile, region), [*(names or ()), *(stacks or ())]
     with progress("Looking at services, stacks and secrets") as step:
         for inventory, scope in zip(inventories, scopes(inventories, names), strict=True):
             step(f"Looking at {inventory.home.region}")
             wanted = secret_meanings(secret, inventory)
-            for definition in survey(inventory, scope.stacks, orphans=not names):
-                found = _rows(inventory.home.region, definition, wanted)
-                rows += [row for row in found if scope.includes(definition.stack, row.user)]
+            rows += region_status(inventory, scope, wanted, None, whole_region=not names)
     if not rows:
         refuse_unknown(secret, inventories)
-    rows.sort(key=lambda row: (row.region, row.stack or "", row.definition.name, str(row.user)))
+    rows.sort(key=lambda row: row.region)
+    stale, notes = any(row.stale for row in rows), list(dict.fromkeys(note for row in rows for note in row.notes()))
     if as_json:
-        print_json({"rows": [_as_json(row) for row in rows], "stale": any(row.stale for row in rows)})
+        print_json({"rows": [_as_json(row) for row in rows], "stale": stale, "notes": notes})
     else:
         nothing = f"Nothing {'there ' if names else ''}pins {secret or 'a secret'} in {invocation.place()}."
         say(_as_table(rows, with_region=len(inventories) > 1) if rows else nothing)
-    if fail_on_stale and any(row.stale for row in rows):
-        raise typer.Exit(Exit.NO)
-    if fail_on_stale and any(pin.standing is Standing.UNKNOWN for row in rows for pin in row.pins):
-        raise typer.Exit(Exit.UNKNOWN)
+        for note in notes:
+            say("\n", one_line(note))
+    if fail_on_stale and (stale or any(row.uncertain for row in rows)):
+        raise typer.Exit(Exit.NO if stale else Exit.UNKNOWN)
 
 
 def secret_meanings(text: str | None, inventory: Inventory) -> list[Source]:
@@ -118,49 +96,50 @@ def pin_as_json(pin: Pin) -> dict[str, Any]:
         "current": pin.current or None,
         "state": pin.standing,
         "follows": pin.follows,
+        "rolled_back": str(pin.rolled_back.last) if pin.rolled_back else None,
     }
 
 
-def _rows(region: str, definition: Definition, wanted: list[Source]) -> Iterator[_Row]:
-    users: list[tuple[User | None, Revision | None]] = [*definition.users.items()]
-    for user, revision in users or [(None, definition.own)]:
-        pins = [pin for pin in definition.pins[revision.name] if pin.is_of(wanted)] if revision else []
-        if revision and (pins or not wanted):
-            yield _Row(region, definition, user, revision, pins)
-
-
-def _as_json(row: _Row) -> dict[str, Any]:
-    own = row.definition.own
+def _as_json(row: Row) -> dict[str, Any]:
+    own, drift = row.definition and row.definition.own, row.drift
     return {
         "region": row.region,
         "stack": row.stack,
-        "definition": row.definition.name,
+        "definition": row.definition and row.definition.name,
         "kind": row.user and row.user.kind,
         "name": row.user and row.user.name,
         "revision": row.revision.name,
         "stack_revision": own and own.name,
-        "relation": row.stack and row.definition.drift_of(row.revision).relation,
+        "relation": drift and drift.relation,
+        "stack_behind": bool(row.stack_behind),
         "images": shown_images(row.revision),
+        "missing_images": list(map(str, row.missing_images)),
         "pins": [pin_as_json(pin) for pin in row.pins],
         "stale": row.stale,
     }
 
 
-def _as_table(rows: list[_Row], *, with_region: bool) -> str:
+def _as_table(rows: list[Row], *, with_region: bool) -> str:
     lines = [["REGION", "STACK", "RUN BY", "REVISION", "IMAGES", "PINS"]]
     for row in rows:
         images = ", ".join(image.rpartition("/")[2] for image in shown_images(row.revision).values())
-        pins = dict.fromkeys(f"{pin} ({_NOTES[pin.standing]})" for pin in row.pins if pin.standing in _NOTES)
-        user = str(row.user or f"nothing ({row.definition.name})")
-        summary = "; ".join(pins) or ("current" if row.pins else "none")
-        lines.append([row.region, row.stack or "(deleted)", user, _revision(row), images, summary])
+        user = str(row.user or f"nothing ({row.definition and row.definition.name})")
+        stack = row.stack or ("(deleted)" if row.definition else "-")
+        lines.append([row.region, stack, user, _revision(row), images, _summary(row)])
     header, *body = (line if with_region else line[1:] for line in lines)
     return table(header, body)
 
 
-def _revision(row: _Row) -> str:
-    relation, own = row.definition.drift_of(row.revision).relation, row.definition.own
-    if relation is Relation.OWN or row.stack is None:
+def _summary(row: Row) -> str:
+    found = [*dict.fromkeys(f"{pin} ({_NOTES[pin.standing]})" for pin in row.pins if pin.standing in _NOTES)]
+    if row.missing_images:
+        found.append("image gone")
+    return "; ".join(found) or ("unknown" if row.uncertain else "current" if row.pins else "none")
+
+
+def _revision(row: Row) -> str:
+    drift, own = row.drift, row.definition and row.definition.own
+    if drift is None or drift.relation is Relation.OWN:
         return row.revision.name
-    kind = "a clone" if relation is Relation.CLONE else "older"
+    kind = "a clone" if drift.relation is Relation.CLONE else "older"
     return f"{row.revision.name} ({kind}; " + (f"the stack has {own.name})" if own else "differs from the stack's)")

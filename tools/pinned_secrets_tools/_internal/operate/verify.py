@@ -10,23 +10,22 @@ from enum import StrEnum
 
 from pinned_secrets._internal.access import Finding, Role, Verdict
 from pinned_secrets._internal.account.errors import failure
+from pinned_secrets._internal.account.images import ecr_images, unavailable
 from pinned_secrets._internal.account.inventory import Inventory, Stored
+from pinned_secrets._internal.account.labels import Labels, with_labels
 from pinned_secrets._internal.account.ownership import owner_of, too_new
 from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.account.sources import Sources
 from pinned_secrets._internal.account.stacks import stack_of
-from pinned_secrets._internal.aws import ecr
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model import messages
-from pinned_secrets._internal.model.images import ecr_image
 from pinned_secrets._internal.model.problems import Invalid, Path
 from pinned_secrets._internal.model.references import Location, Parameter
 from pinned_secrets._internal.model.revisions import CREDENTIALS, Revision, Slot
 from pinned_secrets._internal.model.settings import Settings
 from pinned_secrets._internal.preflight import Findings, TaskSpec, forecast, preflight
 from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read, read_entry
-from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.preflight.spec import secret_entries
 from pinned_secrets._internal.stored.snapshots import Owner
 
@@ -77,20 +76,21 @@ class Verification:
         return None if any(each.code in (Standing.LABEL, Standing.UNKNOWN) for each in self.remarks) else False
 
 
-def verify(inventory: Inventory, revision: Revision) -> list[Remark]:
+def verify(inventory: Inventory, revision: Revision, labels: Labels | None = None) -> list[Remark]:
     results = [] if revision.active else [Remark(revision.name, Level.BROKEN, _NOT_ACTIVE, code="not-active")]
     if message := too_new(revision):
         results.append(Remark(revision.name, Level.UNKNOWN, message, code=Standing.UNKNOWN))
     results += [Remark(where, Level.BROKEN, _LITERAL, code="bad-reference") for where in _literal_references(revision)]
     if any(revision.slots):
-        results += _Verifier(inventory, revision).results()
+        results += _Verifier(inventory, revision, labels).results()
     return results + list(_of_images(inventory, revision))
 
 
 class _Verifier:
     """The checks of one revision's secrets."""
 
-    def __init__(self, inventory: Inventory, revision: Revision) -> None:
+    def __init__(self, inventory: Inventory, revision: Revision, labels: Labels | None) -> None:
+        self._labels = labels
         self._inventory, self._revision, self._inspector = inventory, revision, Sources(inventory)
         self._spec = _as_registered(revision, inventory.home, Settings())
 
@@ -130,17 +130,20 @@ class _Verifier:
     def _pins(self, stored: Mapping[str, Stored]) -> tuple[list[Pin], list[Remark]]:
         """Only the template tells which stage or label a pin follows."""
         revision, cautions = self._revision, []
-        owner = owner_of(revision)
+        owner, stack = owner_of(revision), None
+        logical_id = owner.partition("/")[2]
         selections: dict[Slot, list[Selection]] = {}
         try:
             if stack := stack_of(self._inventory.aws, owner):
-                template, logical_id = stack.processed(), owner.partition("/")[2]
+                template = stack.processed()
                 selections = {slot: template.selections(logical_id, slot) for slot in revision.slots}
         except AwsError as error:
             message = f"Its template wasn't read, so each pin is compared with the latest version: {failure(error)}."
             cautions.append(Remark(revision.name, Level.WARNING, message, code="unreadable"))
         held = [pin for slot in revision.slots for pin in pins_in(slot, stored, selections.get(slot, ()))]
         pins = self._inspector.judged(held)
+        if self._labels and stack:
+            pins = with_labels(Owner(stack.id, logical_id), revision, pins, self._labels)
         return pins, cautions if any(pin.standing is Standing.BEHIND for pin in pins) else []
 
     def _of_pin(self, pin: Pin, role: Role | None) -> Iterator[Remark]:
@@ -156,7 +159,7 @@ class _Verifier:
         elif standing is Standing.DROPPED:
             yield Remark(where, Level.BROKEN, messages.missing(source), code=standing)
         elif change := _change(pin):
-            level = Level.WARNING if standing.uncertain else Level.STALE
+            level = Level.WARNING if standing.uncertain or standing is Standing.ROLLED_BACK else Level.STALE
             yield Remark(where, level, f"Its source {source.name} {change}.", code=standing)
         current = source.at("") if isinstance(source, Parameter) else source
         finding = self._inspector.judge(role, current) if role and pin.slot.snapshot else None
@@ -195,16 +198,14 @@ def _of_snapshot(slot: Slot, stored: Mapping[str, Stored]) -> Iterator[Remark]:
 
 
 def _of_images(inventory: Inventory, revision: Revision) -> Iterator[Remark]:
-    """A lifecycle rule can delete an image. Only ECR can be asked."""
-    images = {container: image for container, text in revision.images.items() if (image := ecr_image(text))}
-    digests = ecr.digests(inventory.aws, images.values())
-    for container, image in images.items():
-        where, found = f"{container}/Image", digests[image]
-        if isinstance(found, AwsError):
-            level = Level.WARNING if found.denied else Level.UNKNOWN
-            message = f"It isn't known whether {image} can be pulled: {failure(found)}."
+    images = ecr_images(revision)
+    found = unavailable(inventory.aws, images.values())
+    for where, image in ((f"{container}/Image", image) for container, image in images.items() if image in found):
+        if error := found[image]:
+            level = Level.WARNING if error.denied else Level.UNKNOWN
+            message = f"It isn't known whether {image} can be pulled: {failure(error)}."
             yield Remark(where, level, message, code="unreadable")
-        elif found is None and not Inspector(inventory.aws).is_cache(image.repository):  # A cache would fetch it.
+        else:
             message = f"Its image {image} is gone from ECR. Push it again, or deploy another."
             yield Remark(where, Level.BROKEN, message, code="missing-image")
 
@@ -274,6 +275,8 @@ def _change(pin: Pin) -> str | None:
     """What has become of the source of a pin that can launch."""
     if pin.recreated:
         newer = "has been recreated"
+    elif pin.rolled_back and pin.current == str(pin.rolled_back.kept):
+        newer = f"has had a rotation rolled back, to version {pin.current}"
     elif isinstance(pin.source, Parameter):
         newer = f"is newer: version {pin.current}, not {pin.pinned}"
     else:
@@ -282,6 +285,7 @@ def _change(pin: Pin) -> str | None:
         Standing.BEHIND: newer,
         Standing.FIXED: f"{newer}. The template fixes the version",
         Standing.LABEL: f"{newer}. Whether the label {pin.selection.alias} has moved isn't known",
+        Standing.ROLLED_BACK: newer,
         Standing.GONE: "has been deleted",
         Standing.UNKNOWN: f"wasn't checked: {pin.reason}",
     }.get(pin.standing)

@@ -10,6 +10,7 @@ from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.model.references import Parameter, Secret, Source
 from pinned_secrets._internal.model.revisions import Slot
 from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.rollbacks import RolledBack
 from pinned_secrets._internal.stored.snapshot_names import label_of
 from pinned_secrets._internal.stored.snapshots import Origin
 
@@ -29,6 +30,10 @@ class Standing(StrEnum):
     """There is a later version, and the template names this one."""
     LABEL = "label"
     """There is a later version. Which one has the label can't be told from metadata."""
+    ROLLED_BACK = "rolled-back"
+    """There is a later version, and its owner has rolled that back to this one."""
+    FLOATING = "floating"
+    """It is no pin. Only a report on one secret has these."""
     REVOKED = "revoked"
     GONE = "gone"
     """Its source has been deleted."""
@@ -61,7 +66,9 @@ class Pin:
     recreated: bool = False
     """Whether the parameter was deleted and made again. That can't be told once it has passed the pinned number."""
     reason: str = ""
-    """Why the standing is unknown."""
+    """Why the standing is unknown, or what else to know of it."""
+    rolled_back: RolledBack | None = None
+    """If its parameter's latest version is one that the owner has abandoned."""
 
     @property
     def source(self) -> Source | None:
@@ -118,7 +125,7 @@ def pins_in(slot: Slot, stored: Mapping[str, Stored], selections: Sequence[Selec
     """They have yet to be judged. `stored` has the snapshots that exist, by name. A secret that floats has no pin."""
     if slot.snapshot is None:
         if isinstance(slot.source, Secret) and slot.source.version:
-            yield Pin(slot, Origin(slot.source), _selection_of(slot.source, selections))
+            yield Pin(slot, Origin(slot.source), selection_of(slot.source, selections))
         return
     found = stored.get(slot.snapshot.name)
     if found and found.too_new:
@@ -126,9 +133,9 @@ def pins_in(slot: Slot, stored: Mapping[str, Stored], selections: Sequence[Selec
     elif found and found.description:
         standing = Standing.LOST if found.fault else Standing.UNKNOWN
         for origin in found.description.origins:
-            yield Pin(slot, origin, _selection_of(origin.source, selections), standing)
+            yield Pin(slot, origin, selection_of(origin.source, selections), standing)
     elif sole := _sole_source(slot.snapshot):
-        yield Pin(slot, Origin(sole), _selection_of(sole, selections), Standing.LOST)
+        yield Pin(slot, Origin(sole), selection_of(sole, selections), Standing.LOST)
     else:
         for selection in selections or [_UNWRITTEN]:
             yield Pin(slot, _lost_origin(slot.snapshot, selection), selection, Standing.LOST)
@@ -160,7 +167,7 @@ def _same_source(found: Source, wanted: Source) -> bool:
     return completes(found.arn, wanted.arn) or (wanted.id == wanted.arn and completes(wanted.arn, found.arn))
 
 
-def _selection_of(source: Source, selections: Sequence[Selection]) -> Selection:
+def selection_of(source: Source, selections: Sequence[Selection]) -> Selection:
     """One value may hold a source twice: at a fixed version, and at the current one."""
     named = [each for each in selections if each.source and _same_source(source, each.source)]
     exact = [each for each in named if each.source and each.source.version == source.version]

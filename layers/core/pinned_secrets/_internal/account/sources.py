@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from pinned_secrets._internal.account.errors import failure
 from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.account.pins import Pin, Standing
 from pinned_secrets._internal.aws import ssm
@@ -16,7 +17,11 @@ from pinned_secrets._internal.model.references import Parameter, Secret, Source
 from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.stored.revocations import is_revoked
+from pinned_secrets._internal.stored.rollbacks import RolledBack
 from pinned_secrets._internal.stored.snapshots import Origin
+
+_LONGEST_WRITE_MILLISECONDS = 600_000
+"""How far a declared secret's own note of a write's time can be from Parameter Store's."""
 
 
 class Sources(Inspector):
@@ -84,11 +89,23 @@ class Sources(Inspector):
         if isinstance(source, Parameter):
             if not self.knows(source):
                 return replace(pin, standing=Standing.UNKNOWN, reason="Parameter Store gives no metadata for it")
-            return _against_parameter(pin, origin, self.parameters.get(source.arn))
+            return self._against_parameter(pin, origin, source)
         try:
             return self._against_secret(pin, source)
         except AwsError as error:
             return replace(pin, standing=Standing.UNKNOWN, reason=str(error))
+
+    def _against_parameter(self, pin: Pin, origin: Origin, parameter: Parameter) -> Pin:
+        found = self.parameters.get(parameter.arn)
+        if found is None:
+            return replace(pin, standing=Standing.GONE)
+        pin = _against_latest(pin, origin, found)
+        try:
+            rolled_back = self.rolled_back(parameter)
+        except AwsError as error:
+            reason = f"whether its latest version was rolled back can't be told: {failure(error)}"
+            return replace(pin, reason=reason) if pin.stale else pin
+        return _against_owner(pin, origin, rolled_back) if rolled_back and rolled_back.abandons(found.version) else pin
 
     def _against_secret(self, pin: Pin, secret: Secret) -> Pin:
         found = self.secret(secret)
@@ -107,14 +124,22 @@ class Sources(Inspector):
         return pin if secret.version in kept else replace(pin, standing=Standing.DROPPED)
 
 
-def _against_parameter(pin: Pin, origin: Origin, found: ssm.Metadata | None) -> Pin:
-    if found is None:
-        return replace(pin, standing=Standing.GONE)
+def _against_latest(pin: Pin, origin: Origin, found: ssm.Metadata) -> Pin:
     pinned, current = int(origin.source.version or found.version), str(found.version)
     if found.version == pinned and origin.modified in (0, found.modified):
         return replace(pin, standing=Standing.CURRENT, current=current)
     pin = replace(_outdated(pin, current), recreated=found.version <= pinned)
     return replace(pin, standing=Standing.LABEL) if pin.selection.alias else pin
+
+
+def _against_owner(pin: Pin, origin: Origin, rolled_back: RolledBack) -> Pin:
+    """While the latest version is an abandoned one, a pin that follows the parameter follows its owner."""
+    pin, kept = replace(pin, rolled_back=rolled_back), str(rolled_back.kept)
+    if not pin.follows or pin.selection.alias:
+        return pin
+    recreated = pin.pinned == kept and 0 < origin.modified < rolled_back.written_at - _LONGEST_WRITE_MILLISECONDS
+    standing = Standing.ROLLED_BACK if pin.pinned == kept and not recreated else Standing.BEHIND
+    return replace(pin, standing=standing, current=kept, recreated=recreated)
 
 
 def _outdated(pin: Pin, current: str) -> Pin:

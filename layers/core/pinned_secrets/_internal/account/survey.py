@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from pinned_secrets._internal.account.drift import Drift, Relation, drift
 from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.labels import Labels, with_labels
 from pinned_secrets._internal.account.ownership import owner_of, readable_record, stack_uuid, too_new
 from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
 from pinned_secrets._internal.account.processed import Selection
@@ -85,10 +86,20 @@ class Definition:
 
 
 def survey(
-    inventory: Inventory, stacks: Collection[DeployedStack], *, orphans: bool = False, thorough: bool = False
+    inventory: Inventory,
+    stacks: Collection[DeployedStack],
+    *,
+    orphans: bool = False,
+    thorough: bool = False,
+    users: Collection[User] | None = None,
+    labels: Labels | None = None,
 ) -> list[Definition]:
-    """The definitions of those stacks. With `orphans`, also those of deleted stacks that something still runs."""
-    users = Usage(inventory.aws).users((UserKind.SERVICE, *STARTERS))
+    """The definitions of those stacks. With `orphans`, also those of deleted stacks that something still runs.
+
+    By default the users are all but running tasks. Without `labels`, a pin may be left as `Standing.LABEL`.
+    """
+    if users is None:
+        users = Usage(inventory.aws).users((UserKind.SERVICE, *STARTERS))
     described = {each.name: each for each in inventory.revisions(user.revision for user in users)}
     running = {user: described[user.revision] for user in users if user.revision in described}
 
@@ -103,7 +114,7 @@ def survey(
     for each in definitions:
         each.users = by_owner.pop(Owner(each.stack.id, each.logical_id).path, {}) if each.stack else {}
 
-    small = sum(len(each.users) for each in definitions) <= SMALL_FLEET
+    small = sum(user.kind is not UserKind.TASK for each in definitions for user in each.users) <= SMALL_FLEET
     asked = definitions if thorough or small else _not_evident(inventory, definitions)
     _ask_stacks(inventory, asked)
     _claim(asked, unclaimed)
@@ -115,6 +126,8 @@ def survey(
             definitions.append(Definition(by_uuid.get(uuid), logical_id, users=left))
     definitions = [each for each in definitions if each.revisions]
     _judge_pins(inventory, definitions)
+    if labels:
+        in_parallel(lambda definition: _ask_labels(definition, labels), definitions)
     return definitions
 
 
@@ -186,6 +199,13 @@ def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
     for definition in definitions:
         own = definition.pins[definition.own.name] if definition.own else []
         definition.pins = {name: [_against_own(pin, own) for pin in pins] for name, pins in definition.pins.items()}
+
+
+def _ask_labels(definition: Definition, labels: Labels) -> None:
+    if definition.stack:
+        owner = Owner(definition.stack.id, definition.logical_id)
+        for revision in definition.revisions:
+            definition.pins[revision.name] = with_labels(owner, revision, definition.pins[revision.name], labels)
 
 
 def _against_own(pin: Pin, own: Collection[Pin]) -> Pin:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pinned_secrets._internal.aws import clients
 from pinned_secrets._internal.aws.clients import pages
+from pinned_secrets._internal.aws.clock import milliseconds
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
@@ -155,6 +156,20 @@ def running_tasks(aws: Aws, cluster: str, family: str | None = None) -> dict[str
         _raise_failures("ecs:DescribeTasks", reply.get("failures"))
         tasks |= {task["taskArn"]: task["taskDefinitionArn"] for task in reply["tasks"]}
     return tasks
+
+
+def task_times(aws: Aws, names: Iterable[str]) -> dict[str, int]:
+    """When each task was created, in milliseconds, by its `cluster/id`."""
+    by_cluster: dict[str, list[str]] = {}
+    for cluster, _, task_id in (name.rpartition("/") for name in names):
+        by_cluster.setdefault(cluster or "default", []).append(task_id)
+    return {
+        task["taskArn"].partition("/")[2]: milliseconds(task["createdAt"])
+        for cluster, ids in by_cluster.items()
+        for batch in chunks(ids, 100)
+        for task in clients.ecs(aws).describe_tasks(cluster=cluster, tasks=list(batch))["tasks"]
+        if "createdAt" in task
+    }
 
 
 def running_revisions(aws: Aws, cluster: str) -> set[str]:
