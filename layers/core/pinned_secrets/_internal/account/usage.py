@@ -112,7 +112,7 @@ class Usage:
 
         def snapshots(name: str) -> set[str]:
             revision = ecs.describe(self._aws, name)
-            return revision.snapshots if revision else set()
+            return revision.parameters if revision else set()
 
         self._aws.budget.expect(len(revisions))
         holders: dict[str, list[str]] = {}

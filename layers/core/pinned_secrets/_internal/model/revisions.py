@@ -8,6 +8,7 @@ from typing import Any
 from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Kind, Location, Parameter, Source, parse
+from pinned_secrets._internal.stored.snapshot_names import text_name
 
 _ARN = re.compile(r"arn:[\w-]+:ecs:[\w-]+:\d+:task-definition/[\w-]+:\d+")
 CREDENTIALS = "RepositoryCredentials"
@@ -88,6 +89,11 @@ class Revision:
     @property
     def snapshots(self) -> set[str]:
         return {snapshot.name for slot in self.slots if (snapshot := slot.snapshot)}
+
+    @property
+    def parameters(self) -> set[str]:
+        """All that must be kept for it: its snapshots, and the texts of any that are composed."""
+        return self.snapshots | set(map(text_name, self.snapshots))
 
     def _source(self, value_from: str, kind: Kind | None) -> Source | None:
         try:

@@ -12,7 +12,9 @@ from pinned_secrets._internal.model.value import Value
 from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read
 from pinned_secrets._internal.preflight.held import Held, latest_origin, recipe_of
 from pinned_secrets._internal.stored import snapshots
+from pinned_secrets._internal.stored.recipes import write_recipe
 from pinned_secrets._internal.stored.revocations import is_revoked, marker_name
+from pinned_secrets._internal.stored.snapshot_names import text_name
 from pinned_secrets._internal.stored.snapshots import Origin
 
 STANDARD_BYTES = 4096
@@ -31,6 +33,17 @@ class Snapshot:
     held: bool
     """Whether the current revision uses it."""
     origins: tuple[Origin, ...] = ()
+    recipe: str = field(default="", repr=False)
+    """For a composed value: the text to keep beside it."""
+
+    @property
+    def with_text(self) -> tuple["Snapshot", ...]:
+        """Itself and, stored in the same way, its text. A text that no parameter can hold is done without."""
+        if not self.recipe or len(self.recipe.encode()) > _ADVANCED_BYTES:
+            return (self,)
+        home = self.parameter.home
+        beside = Parameter(home, text_name(self.parameter.name))
+        return self, Snapshot(beside, snapshots.describe([], home), self.recipe, self.held)
 
 
 Pin = Snapshot | Secret
@@ -68,7 +81,8 @@ class Chooser:
         self._refuse_recreated(binding, name)
         parameter = Parameter(self.home, name)
         _refuse_unstorable(parameter, text)
-        return Snapshot(parameter, snapshots.describe(recipe, self.home), text, name in self.held.current, origins)
+        description, stored = snapshots.describe(recipe, self.home), write_recipe(recipe) if len(recipe) > 1 else ""
+        return Snapshot(parameter, description, text, name in self.held.current, origins, stored)
 
     def _held_snapshot(self, binding: Binding, name: str) -> str | None:
         """The current revision's snapshot of the same pin, if a version has since aged out or been recreated."""

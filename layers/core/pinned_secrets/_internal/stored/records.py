@@ -90,7 +90,7 @@ def record_on(revision: Revision) -> RevisionRecord | None:
     """The record, if any resource registered the revision. A clone that copied its tags has none."""
     tags = revision.tags
     try:
-        state = dict(field.partition("=")[::2] for field in tags[STATE].split())
+        state = fields_of(tags[STATE])
         check_format(f"revision {revision.name}", state["format"], FORMAT)
         record = RevisionRecord(
             owner=tags[OWNER],
@@ -108,11 +108,20 @@ def record_on(revision: Revision) -> RevisionRecord | None:
         )
     except (KeyError, ValueError):
         return None
-    if record.seal:
-        return record if record == record.sealed(revision.arn) else None
+    return record if is_authentic(revision, record.seal) else None
+
+
+def fields_of(tag: str) -> dict[str, str]:
+    return dict(field.partition("=")[::2] for field in tag.split())
+
+
+def is_authentic(revision: Revision, seal: str) -> bool:
+    """Whether tags with that seal were written for this revision, and not copied to it."""
+    if seal:
+        return seal == digest(revision.arn)
     # No seal: the reply to its registration was lost, unless ECS names someone else as having registered it.
     registrar = revision.definition.get("registeredBy", "")
-    return None if "/" in registrar and f"assumed-role/{PROVIDER_STACK}-" not in registrar else record
+    return "/" not in registrar or f"assumed-role/{PROVIDER_STACK}-" in registrar
 
 
 def _fitting(words: Iterable[str], length: int) -> tuple[str, ...]:

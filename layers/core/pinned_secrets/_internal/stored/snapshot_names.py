@@ -9,3 +9,8 @@ def label_of(snapshot: str) -> str:
 def snapshot_owner(snapshot: str) -> str:
     """The `Owner.path` of its resource."""
     return "/".join(snapshot.split("/")[3:-1])
+
+
+def text_name(snapshot: str) -> str:
+    """Where a composed snapshot's text is kept: in its folder, under its id."""
+    return f"{snapshot.rpartition('/')[0]}/text.{snapshot.rpartition('.')[2]}"

@@ -9,6 +9,7 @@ from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.phases import Phase
 from pinned_secrets._internal.preflight.config import Config
 from pinned_secrets._internal.resources.event import Event
+from pinned_secrets._internal.stored.snapshots import Owner
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Invocation:
     event: Event
     stack_status: str
     stack_tags: Mapping[str, str]
+
+    @property
+    def owner(self) -> Owner:
+        return self.event.owner
 
     @property
     def phase(self) -> Phase:
