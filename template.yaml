@@ -179,6 +179,23 @@ Resources:
           ALLOWED_ROLES: !Join [" ", !Ref AllowedRoles]
           ALLOWED_SOURCES: !Join [" ", !Ref AllowedSources]
 
+  # It has the role that execution roles already trust. The command line calls it by this name.
+  RepinFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: pinned-secrets-repin
+      CodeUri: functions/repin
+      Timeout: 300
+      Role: !GetAtt ProviderRole.Arn
+      LoggingConfig: {LogGroup: !Ref TaskDefinitionLogs}
+      Environment:
+        Variables:
+          PROVIDER_ROLE_ARN: !GetAtt ProviderRole.Arn
+          PROVIDER_ROLE_ID: !GetAtt ProviderRole.RoleId
+          SNAPSHOT_KEY_ARN: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]
+          ALLOWED_ROLES: !Join [" ", !Ref AllowedRoles]
+          ALLOWED_SOURCES: !Join [" ", !Ref AllowedSources]
+
   MacroLogs:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -274,7 +291,7 @@ Resources:
                 Resource: !GetAtt TaskDefinitionLogs.Arn
               - Sid: KnowTheStack
                 Effect: Allow
-                Action: [cloudformation:DescribeStacks, cloudformation:DescribeStackResource]
+                Action: [cloudformation:DescribeStacks, cloudformation:DescribeStackResource, cloudformation:GetTemplate]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - Sid: AnalysePolicies
                 Effect: Allow
@@ -498,6 +515,9 @@ Outputs:
   MacroFunctionArn:
     Description: Deployers need lambda:InvokeFunction on this and on the ServiceToken.
     Value: !GetAtt MacroFunction.Arn
+  RepinFunctionArn:
+    Description: Whoever runs `pinned-secrets repin` needs lambda:InvokeFunction on this.
+    Value: !GetAtt RepinFunction.Arn
   SnapshotKeyArn:
     Description: The key that encrypts new snapshots.
     Value: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]

@@ -3,6 +3,7 @@
 from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.stored.formats import NewerFormat
 from pinned_secrets._internal.stored.records import OWNER, RevisionRecord, record_on
+from pinned_secrets._internal.stored.repins import repin_on
 from pinned_secrets._internal.stored.snapshot_names import snapshot_owner
 
 
@@ -27,3 +28,9 @@ def too_new(revision: Revision) -> str:
 def readable_record(revision: Revision) -> RevisionRecord | None:
     """`None` for a clone, and for a revision that is too new."""
     return None if too_new(revision) else record_on(revision)
+
+
+def is_pipelines(revision: Revision) -> bool:
+    """Whether something other than a stack released its code."""
+    repin = repin_on(revision)
+    return repin.clone if repin else readable_record(revision) is None

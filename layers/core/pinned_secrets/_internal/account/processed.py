@@ -77,6 +77,10 @@ class Processed:
 
     def selections(self, logical_id: str, slot: Slot) -> list[Selection]:
         """One for each source of the variable."""
+        return [part for part in self.parts(logical_id, slot) if isinstance(part, Selection)]
+
+    def parts(self, logical_id: str, slot: Slot) -> list[str | Selection]:
+        """Its sources, and the text around them."""
         holders, key, variable = self.containers(logical_id, slot.container), "Secrets", slot.variable
         if variable.startswith("log:"):
             holders, key = (
@@ -85,7 +89,8 @@ class Processed:
             )
         entries = (each for holder in holders for each in self._named(holder.get(key), variable.removeprefix("log:")))
         parts = (part for entry in entries for part in self._taken(entry.get("Parts", [entry])))
-        return [found for part in parts if "ValueFrom" in part and (found := self._selection(part))]
+        read = (self._selection(part) if "ValueFrom" in part else self.text(part.get("Text", "")) for part in parts)
+        return [part for part in read if part]
 
     def text(self, node: Any) -> str:
         """The node's value, with `UNKNOWN` for what can't be told."""

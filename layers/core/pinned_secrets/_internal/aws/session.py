@@ -27,6 +27,8 @@ FAULT_ATTEMPTS = 6
 _CONFIG = Config(
     retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=15, user_agent_extra="pinned-secrets"
 )
+_LONG_WAIT = Config(read_timeout=310)
+"""For a reply from the repin function, which may take five minutes."""
 _NETWORK_FAULTS = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
 _NAMING_PARAMETERS = ("StackName", "RoleName", "SecretId", "Name", "FunctionName", "cluster", "taskDefinition")
 """These say what a call is about, and never hold a value."""
@@ -85,7 +87,8 @@ class Aws:
         key = (service, region or self.region)
         with self._lock:
             if key not in self._clients:
-                self._clients[key] = self._session.client(service, key[1], config=_CONFIG, **self._credentials)
+                config = _CONFIG.merge(_LONG_WAIT) if service == "lambda" else _CONFIG
+                self._clients[key] = self._session.client(service, key[1], config=config, **self._credentials)
                 _hide_wire_logs()
             return self._clients[key]
 

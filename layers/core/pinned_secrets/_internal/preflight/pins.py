@@ -126,7 +126,7 @@ class Chooser:
             )
         if not isinstance(source, Secret) or not source.key:
             return value.text
-        if (text := _json_key(value.text, source.key)) is None:
+        if (text := json_key(value.text, source.key)) is None:
             raise Invalid(
                 f"{source} has no JSON key {source.key}. Add it to the secret, or correct the key.{later}",
                 code="missing-key",
@@ -161,7 +161,7 @@ def _recreated(source: Parameter) -> str:
     )
 
 
-def _json_key(text: str, key: str) -> str | None:
+def json_key(text: str, key: str) -> str | None:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError):

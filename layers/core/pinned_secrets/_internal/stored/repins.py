@@ -18,8 +18,11 @@ class RepinRecord:
     """What the provider notes on a copy of a revision."""
 
     owner: str
+    """Empty for a copy of a revision that is no stack's, made to keep that the latest."""
     code: int
     """The number of the revision, in the same family, whose images and settings it has. That is never a copy."""
+    clone: bool = False
+    """Whether that revision is a pipeline's."""
     latest: bool = False
     """Whether that code was the family's latest. It is set with the seal, once that has been checked."""
     seal: str = ""
@@ -29,15 +32,16 @@ class RepinRecord:
         return replace(self, seal=digest(arn), latest=latest)
 
     def tags(self) -> dict[str, str]:
-        fields = f"format={FORMAT} code={self.code} latest={self.latest:d} seal={self.seal}"
-        return {OWNER: self.owner, REPINNED: fields}
+        fields = f"format={FORMAT} code={self.code} clone={self.clone:d} latest={self.latest:d} seal={self.seal}"
+        return {REPINNED: fields} | ({OWNER: self.owner} if self.owner else {})
 
 
 def repin_on(revision: Revision) -> RepinRecord | None:
     """`None` for any other revision, and for a clone that copied the tags."""
     try:
         fields = fields_of(revision.tags[REPINNED])
-        record = RepinRecord(revision.tags[OWNER], int(fields["code"]), fields["latest"] == "1", fields["seal"])
+        clone, latest = fields["clone"] == "1", fields["latest"] == "1"
+        record = RepinRecord(revision.tags.get(OWNER, ""), int(fields["code"]), clone, latest, fields["seal"])
     except (KeyError, ValueError):
         return None
     understood = fields.get("format") == FORMAT and 0 < record.code < number_of(revision.arn)
@@ -48,3 +52,9 @@ def code_of(revision: Revision) -> str:
     """The `family:number` that it is a repinned copy of, or else its own."""
     record = repin_on(revision)
     return f"{family_of(revision.arn)}:{record.code}" if record else revision.name
+
+
+def has_latest_code(revision: Revision) -> bool:
+    """Whether it was meant to be its family's latest. A copy of older code, or an unfinished one, was not."""
+    record = repin_on(revision)
+    return record is None or record.latest

@@ -12,6 +12,7 @@ from pinned_secrets._internal.model.revisions import Revision, is_revision_arn
 from pinned_secrets._internal.preflight import Plan
 from pinned_secrets._internal.resources.task_definition import registration, snapshots
 from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.job import Job
 from pinned_secrets._internal.resources.task_definition.role_session import RoleSession
 from pinned_secrets._internal.stored.revocations import is_revoked
 
@@ -28,15 +29,15 @@ def apply(job: Invocation, plan: Plan, session: RoleSession, current: Revision |
         if binding.floats_because:
             job.log("Left a secret floating", variable=binding.where, because=binding.floats_because)
     try:
-        _store(job, plan, session)
+        store_snapshots(job, plan, session)
         _refuse_if_abandoned(job, plan)
         arn = registration.ensure(job, plan.request, current, plan.tag_notes)
     except (Refusal, AwsError):
         with suppress(AwsError, OutOfTime):  # A copy may have been written all the same.
-            _refuse_if_revoked(job, plan)
+            refuse_if_revoked(job, plan)
         raise
     try:
-        _refuse_if_revoked(job, plan)
+        refuse_if_revoked(job, plan)
         _refuse_if_abandoned(job, plan)
     except (Refusal, AwsError):
         if arn != job.event.physical_id and arn != _named_by_stack(job):
@@ -45,26 +46,25 @@ def apply(job: Invocation, plan: Plan, session: RoleSession, current: Revision |
     return arn
 
 
-def _store(job: Invocation, plan: Plan, session: RoleSession) -> None:
+def store_snapshots(job: Job, plan: Plan, session: RoleSession) -> None:
+    wanted = [(path, each) for path, snapshot in plan.snapshots.items() for each in snapshot.with_text]
     try:
-        faults = snapshots.store(job, session, plan.snapshots.values())
+        faults = snapshots.store(job, session, (each for _, each in wanted))
     except Invalid as error:
         faults = dict.fromkeys(plan.snapshots.values(), str(error))
     if faults:
         raise Refusal(
-            Problem(plan.bindings[path].where, faults[each], code="snapshot")
-            for path, each in plan.snapshots.items()
-            if each in faults
+            Problem(plan.bindings[path].where, faults[each], code="snapshot") for path, each in wanted if each in faults
         )
 
 
-def _refuse_if_revoked(job: Invocation, plan: Plan) -> None:
+def refuse_if_revoked(job: Job, plan: Plan) -> None:
     revocations = read_revocations(job.aws, (origin.source for path in plan.pins for origin in plan.origins(path)))
     revoked = {path: origin for path in plan.pins for origin in plan.origins(path) if is_revoked(origin, revocations)}
     if revoked:
         ssm.delete(job.aws, sorted({each.parameter.name for path, each in plan.snapshots.items() if path in revoked}))
         raise Refusal(
-            Problem(plan.bindings[path].where, messages.revoked(origin.source, job.event.owner.home), code="revoked")
+            Problem(plan.bindings[path].where, messages.revoked(origin.source, job.owner.home), code="revoked")
             for path, origin in revoked.items()
         )
 
@@ -79,7 +79,8 @@ def _refuse_if_abandoned(job: Invocation, plan: Plan) -> None:
     if not Phase.of(status).abandoned:
         return
     if job.event.type == "Create" and not is_revision_arn(_named_by_stack(job)):  # Its Delete may have come and gone.
-        ssm.delete(job.aws, sorted({each.parameter.name for each in plan.snapshots.values()}))
+        written = {each.parameter.name for snapshot in plan.snapshots.values() for each in snapshot.with_text}
+        ssm.delete(job.aws, sorted(written))
     raise Refusal(
         [Problem(job.event.name, f"the stack is now {status}, so this deploy was given up.", code="stack-state")]
     )

@@ -13,7 +13,7 @@ from pinned_secrets._internal.model.references import Parameter, Secret, Source
 from pinned_secrets._internal.model.value import Value
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.preflight.role_rules import snapshot_access
-from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.job import Job
 
 PROPAGATION_SECONDS = 45
 
@@ -24,7 +24,7 @@ Reading = Value | AwsError | None
 class RoleSession:
     """The execution role, assumed on first use. Raises `Invalid` if it can't be."""
 
-    def __init__(self, job: Invocation, inspector: Inspector, role_arn: str, *, images: bool = False) -> None:
+    def __init__(self, job: Job, inspector: Inspector, role_arn: str, *, images: bool = False) -> None:
         self._job, self._inspector, self._role_arn, self._images = job, inspector, role_arn, images
         self._session: Aws | None = None
 
@@ -90,7 +90,7 @@ class RoleSession:
         return f"{finding}\nAWS said: {refusal}" if finding.verdict is Verdict.DENY else self.explain(snapshot, refusal)
 
     def _assume(self) -> AwsError | None:
-        name = f"pinned-secrets-{self._job.event.owner.stack_name}"[:64]
+        name = f"pinned-secrets-{self._job.owner.stack_name}"[:64]
         try:
             self._session = self._session or sts.assume_for_reading(
                 self._job.aws, self._role_arn, name, images=self._images

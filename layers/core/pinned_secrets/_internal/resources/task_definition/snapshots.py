@@ -6,7 +6,7 @@ from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.preflight.pins import STANDARD_BYTES, Snapshot
 from pinned_secrets._internal.preflight.role_rules import KEY_POLICY_FIX
-from pinned_secrets._internal.resources.task_definition.invocation import Invocation
+from pinned_secrets._internal.resources.task_definition.job import Job
 from pinned_secrets._internal.resources.task_definition.role_session import Reading, RoleSession
 
 _ADVICE = {
@@ -18,7 +18,7 @@ _ADVICE = {
 }
 
 
-def store(job: Invocation, reader: RoleSession, snapshots: Iterable[Snapshot]) -> dict[Snapshot, str]:
+def store(job: Job, reader: RoleSession, snapshots: Iterable[Snapshot]) -> dict[Snapshot, str]:
     """Returns what is wrong with each that the agent couldn't use."""
     wanted = list(dict.fromkeys(snapshots))
     readings = reader.read(each.parameter for each in wanted if each.held)
@@ -43,14 +43,14 @@ def store(job: Invocation, reader: RoleSession, snapshots: Iterable[Snapshot]) -
     return {each: fault for each, fault in faults.items() if fault}
 
 
-def _write(job: Invocation, snapshot: Snapshot) -> None:
+def _write(job: Job, snapshot: Snapshot) -> None:
     name, text = snapshot.parameter.name, snapshot.text or ""
     advanced = len(text.encode()) > STANDARD_BYTES
     ssm.create_secure(job.aws, name, text, job.config.key_arn, snapshot.description, advanced=advanced)
     job.log("Stored a snapshot", snapshot=name)
 
 
-def _advice(job: Invocation, error: AwsError) -> str:
+def _advice(job: Job, error: AwsError) -> str:
     advice = f"its snapshot can't be written: {error}. Check the provider's rights and key, and deploy again."
     if "kms:" in error.detail.lower():
         advice = f"its snapshot can't be encrypted with {job.config.key_arn}: {error}. {KEY_POLICY_FIX}"

@@ -1,0 +1,1 @@
+"""Moving the pins of what is running, and nothing else: the provider's function, and the callers' side of it."""
