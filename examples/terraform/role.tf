@@ -46,8 +46,9 @@ locals {
 }
 
 resource "aws_iam_role" "execution" {
-  name = local.role_name
-  tags = { pinned-secrets = local.role_name }
+  name                 = local.role_name
+  permissions_boundary = var.permissions_boundary
+  tags                 = { pinned-secrets = local.role_name }
 
   assume_role_policy = jsonencode({
     Version = "2012-10-17"

@@ -51,6 +51,12 @@ variable "kms_key_arns" {
   default     = []
 }
 
+variable "permissions_boundary" {
+  description = "The ARN of your team's boundary. The role's namespace starts with the family, so start that with the team's prefix."
+  type        = string
+  default     = null
+}
+
 variable "provider_stack" {
   description = "The name of the Pinned Secrets provider's stack in this region."
   type        = string

@@ -257,6 +257,7 @@ def test_each_property_becomes_its_setting(templates):
         "KeepRevisions": 3,
         "EditRole": False,
         "AnalyzePolicies": False,
+        "NamespacePrefix": "shop-",
         "ImagesFrom": service,
         "ImagesFromFamily": True,
         "PinImages": True,

@@ -110,6 +110,7 @@ def images(stack):
         keep_revisions=3,
         edit_role=False,
         analyze_policies=False,
+        namespace_prefix="shop-",
         images_from=web.service,
         images_from_family=True,
         pin_images=True,

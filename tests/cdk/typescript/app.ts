@@ -110,6 +110,7 @@ function images(stack: Stack): void {
     keepRevisions: 3,
     editRole: false,
     analyzePolicies: false,
+    namespacePrefix: "shop-",
     imagesFrom: web.service,
     imagesFromFamily: true,
     pinImages: true,

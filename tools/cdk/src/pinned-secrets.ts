@@ -43,6 +43,13 @@ export interface PinnedSecretsProps {
   readonly editRole?: boolean;
 
   /**
+   * How the namespace that the macro gives an execution role starts, for a team's permissions boundary to match.
+   *
+   * @default - none
+   */
+  readonly namespacePrefix?: string;
+
+  /**
    * Analyse the execution role's policies before the provider tries to read as that role.
    *
    * @default true
@@ -111,6 +118,7 @@ function settingsFor(scope: IConstruct, props: PinnedSecretsProps): Settings {
     Unchecked: props.unchecked,
     KeepRevisions: props.keepRevisions,
     EditRole: props.editRole,
+    NamespacePrefix: props.namespacePrefix,
     AnalyzePolicies: props.analyzePolicies,
     // Not a Ref: the service already depends on the task definition.
     ImagesFrom: props.imagesFrom && (props.imagesFrom.node.defaultChild as CfnResource).logicalId,

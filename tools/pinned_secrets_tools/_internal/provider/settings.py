@@ -44,5 +44,5 @@ def provider_settings(aws: Aws) -> ProviderSettings | None:
     edit_roles = parameters.get("EditRoles") != "false"
     return ProviderSettings(
         Provider(outputs["ServiceToken"], role, edit_roles, tuple(patterns("WritableNames", ""))),
-        Config(role, outputs.get("SnapshotKeyArn", ""), patterns("AllowedRoles", "*"), patterns("AllowedSources", "*")),
+        Config(role, outputs.get("SnapshotKeyArn", ""), patterns("AllowedRoles", "*"), patterns("AllowedSources", "*"), parameters.get("SharedFamilies") != "false"),
     )

@@ -91,7 +91,7 @@ def grant_id(role_id: str) -> str:
     return shorten(f"{role_id}PinnedSecrets", 255)
 
 
-def prepare(role_id: str, role: Resource, provider: ProviderRole) -> tuple[Resource, Resource]:
+def prepare(role_id: str, role: Resource, provider: ProviderRole, prefix: str = "") -> tuple[Resource, Resource]:
     """The role with the trust statement and the tag, and the policy resource that grants it its namespace."""
     properties = dict(section(role, "Properties"))
     statement = provider.trust_statement()
@@ -100,7 +100,8 @@ def prepare(role_id: str, role: Resource, provider: ProviderRole) -> tuple[Resou
     )
     namespace = next(_own_namespaces(properties.get("Tags")), None)
     if namespace is None:
-        namespace = {"Fn::Join": ["-", [_STACK_UUID, shorten(role_id, 64)]]}
+        stack = {"Fn::Join": ["", [prefix, _STACK_UUID]]} if prefix else _STACK_UUID
+        namespace = {"Fn::Join": ["-", [stack, shorten(role_id, 64)]]}
         properties["Tags"] = extended(properties.get("Tags"), [{"Key": NAMESPACE_TAG, "Value": namespace}], "Tags")
     root = {"Fn::Sub": "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter" + SNAPSHOT_ROOT}
     resource = rebuild(settle((Opaque(root), Opaque(namespace), "/*"), {}))

@@ -54,7 +54,8 @@ class Takeover:
         self._scope, self._provider = scope, provider
         self._roles, self._writers = Roles(dict(self.resources), scope), Writers(template, scope)
         self._order = Order(self.resources, scope)
-        self._prepared: set[str] = set()
+        self._prepared: dict[str, str] = {}
+        """The prefix of each role's namespace."""
         self._rights: dict[str, Rights] = {}
         self._schedules: dict[str, Schedule] = {}
 
@@ -73,13 +74,18 @@ class Takeover:
     def prepare_roles(self, definition: Definition) -> None:
         if not (definition.settings.edit_role and self._provider.edit_roles):
             return
+        prefix = definition.settings.namespace_prefix
         for role in self._roles.in_template(definition.role):
+            if self._prepared.get(role, prefix) != prefix:
+                message = f"it shares role {role} with a definition that has another NamespacePrefix. Give both one."
+                path = ("Resources", definition.logical_id, "Metadata", MACRO)
+                self.problems.append(Problem(definition.logical_id, message, path, code="bad-setting"))
             if role in self._prepared or not self._claim(grant_id(role), role):
                 continue
-            self._prepared.add(role)
+            self._prepared[role] = prefix
             try:
                 self.resources[role], self.resources[grant_id(role)] = prepare(
-                    role, self.resources[role], self._provider.role
+                    role, self.resources[role], self._provider.role, prefix
                 )
             except Invalid as error:
                 message = f"{error} Or set EditRole: false, and add what `pinned-secrets onboard` prints."

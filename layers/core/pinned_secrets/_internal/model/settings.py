@@ -1,6 +1,7 @@
 """The settings under `Metadata.PinnedSecrets`, which the macro hands on to the resource."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +25,7 @@ class Settings:
     pin_images: bool = False
     exclude_images: tuple[str, ...] = ()
     images_from_family: bool = False
+    namespace_prefix: str = ""
 
     @property
     def opts_in(self) -> bool:
@@ -52,7 +54,7 @@ class Settings:
 
     def for_resource(self) -> dict[str, Any]:
         """The settings that the resource acts on, without those at their default."""
-        keys = (key for key in _SETTINGS if key not in ("Enabled", "EditRole"))
+        keys = (key for key in _SETTINGS if key not in ("Enabled", "EditRole", "NamespacePrefix"))
         values = {key: getattr(self, _SETTINGS[key][0]) for key in keys}
         return {
             key: list(value) if isinstance(value, tuple) else value
@@ -101,12 +103,19 @@ def _logical_id(value: Any) -> str:
     return value
 
 
+def _prefix(value: Any) -> str:
+    if not (isinstance(value, str) and re.fullmatch(r"[\w.-]{1,64}", value, re.ASCII)):
+        raise Invalid("up to 64 letters, digits and _.-, such as shop-", code="bad-setting")
+    return value
+
+
 _SETTINGS: dict[str, tuple[str, Any]] = {
     "Enabled": ("enabled", _flag),
     "PinAll": ("pin_all", _flag),
     "Exclude": ("exclude", _names),
     "KeepRevisions": ("keep_revisions", _count),
     "EditRole": ("edit_role", _flag),
+    "NamespacePrefix": ("namespace_prefix", _prefix),
     "AnalyzePolicies": ("analyze_policies", _flag),
     "Unchecked": ("unchecked", _names),
     "ImagesFrom": ("images_from", _logical_id),

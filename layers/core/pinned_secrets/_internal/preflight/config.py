@@ -16,6 +16,7 @@ class Config:
     key_arn: str
     allowed_roles: list[str]
     allowed_sources: list[str]
+    shared_families: bool = True
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Config":
@@ -24,6 +25,7 @@ class Config:
             environment["SNAPSHOT_KEY_ARN"],
             environment["ALLOWED_ROLES"].split(),
             environment["ALLOWED_SOURCES"].split(),
+            environment.get("SHARED_FAMILIES") != "false",
         )
 
     def allows_role(self, arn: str) -> bool:

@@ -6,6 +6,7 @@ from pinned_secrets._internal.aws.session import together
 from pinned_secrets._internal.model.problems import Refusal
 from pinned_secrets._internal.model.revisions import Revision, is_revision_arn
 from pinned_secrets._internal.preflight import Findings, TaskSpec, decide, preflight, read_spec
+from pinned_secrets._internal.preflight.families import family_problems
 from pinned_secrets._internal.preflight.findings import EXECUTION_ROLE
 from pinned_secrets._internal.preflight.held import find_held
 from pinned_secrets._internal.preflight.inspector import Inspector
@@ -29,6 +30,8 @@ def deploy(job: Invocation) -> str:
     inspector = Inspector(aws, describe_seconds=_DESCRIBE_SECONDS)
 
     spec = keep_running_images(job, read_spec(event.properties, event.owner, ecs.request_shape(aws), job.stack_tags))
+    if taken := family_problems(aws, spec, job.config):
+        raise Refusal([*spec.problems, *taken])
 
     findings, current = together(lambda: _preflight(job, spec, inspector), lambda: _current_revision(job))
 
