@@ -99,7 +99,10 @@ def test_every_check_runs(box, capsys):
 
     printed = capsys.readouterr().out
     print(printed)
-    assert flagged(printed, "DIFFERS") == {"The mode that the stack reports": "none"}  # It has no Express mode.
+    assert flagged(printed, "DIFFERS") == {
+        "The mode that the stack reports": "none",  # It has no Express mode.
+        "Another function with the provider's role": "allowed",  # Its functions run without IAM.
+    }
     assert (code, flagged(printed, "NOT RUN")) == (1, {})
     assert all(f"\n| {name} |" in printed for name in suite.CHECKS)
     assert "NOT REMOVED" not in printed

@@ -1,5 +1,6 @@
 """How IAM decides. Each refusal stands beside an allowed call, so that a broken role can't pass for a safe one."""
 
+import json
 from functools import partial
 
 from pinned_secrets._internal.aws import ssm
@@ -8,7 +9,17 @@ from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
 from tests.live import templates
 from tests.live.observe import Row, role_reads, role_tries
 from tests.live.stacks import succeeded
-from tests.live.templates import ACCOUNT, allow, arn, ref, resource, role, template
+from tests.live.templates import ACCOUNT, allow, arn, function, ref, resource, role, template
+
+_LIST_PARAMETERS = """
+import boto3, botocore.exceptions
+def handler(event, context):
+    try:
+        boto3.client("ssm").describe_parameters(MaxResults=1)
+    except botocore.exceptions.ClientError as error:
+        return error.response["Error"]["Code"]
+    return "allowed"
+"""
 
 
 def provider_role(box):
@@ -29,6 +40,17 @@ def provider_role(box):
         box, provider, lambda aws: aws.call("ssm:GetParametersByPath", Path=REVOCATION_ROOT), patience=0
     )
     yield Row("It reads the markers by path", "refused by IAM", by_path)
+
+
+def source_function(box):
+    """The provider's own function makes the same call in each deploy."""
+    other = function(_LIST_PARAMETERS, "Role", Timeout=30)
+    other["Properties"]["Role"] = box.provider["ProviderRoleArn"]
+    name = succeeded(box.stack("other").deploy(template({"Function": other}, Function=ref("Function"))))["Function"]
+
+    observed = str(json.load(box.aws.call("lambda:Invoke", FunctionName=name)["Payload"]))
+
+    yield Row("Another function with the provider's role", "AccessDeniedException", observed)
 
 
 def writer_role(box):
@@ -71,4 +93,4 @@ def boundary(box):
     yield Row("That boundary, and a grant on a customer managed key", None, role_reads(box, bounded, granted))
 
 
-CHECKS = (provider_role, writer_role, version_stage, boundary)
+CHECKS = (provider_role, source_function, writer_role, version_stage, boundary)

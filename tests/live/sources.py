@@ -6,6 +6,7 @@ import json
 import secrets
 
 from pinned_secrets._internal.aws import ecr, ecs, kms
+from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model.images import ecr_image
 from pinned_secrets._internal.model.references import Parameter
 from pinned_secrets._internal.stored import ciphertext
@@ -113,6 +114,16 @@ def images(box):
     what = "GetDownloadUrlForLayer for a digest that is no layer's"
     yield Row(f"{what}, with the right", "allowed", role_tries(box, roles["With"], ask))
     yield Row(f"{what}, without it", "refused by IAM", role_tries(box, roles["Without"], ask))
+    yield Row("BatchGetImage on an archived image gives", None, _when_archived(box, ecr_image(f"{uri}@{first}")))
+
+
+def _when_archived(box, image):
+    request = {"repositoryName": image.repository.name, "imageId": {"imageDigest": image.digest}}
+    try:
+        box.aws.call("ecr:UpdateImageStorageClass", **request, targetStorageClass="ARCHIVE")
+    except AwsError as error:
+        return f"no answer, since it can't be archived: {error.code}"
+    return str(ecr.digests(box.aws, [image])[image] or "a missing image")
 
 
 def _push(box, repository):
