@@ -8,6 +8,7 @@ from tests.support import quirks
 from tests.support.stack import task
 from tests.support.users import pipe, rule, schedule
 
+CLUSTER = "arn:aws:ecs:us-east-1:123456789012:cluster/main"
 READS = {schedule: "scheduler:GetSchedule", pipe: "pipes:DescribePipe", rule: "events:ListTargetsByRule"}
 
 
@@ -62,3 +63,18 @@ def test_one_that_can_start_no_task_here_blocks_nothing(account, stack, target):
 
     assert stack.delete().ok
     assert (account.active(), account.snapshots()) == ([], [])
+
+
+def test_where_names_it_and_still_finds_the_others(account, stack):
+    revision = release(stack, 1)
+    listed = [{"Name": name, "GroupName": "jobs", "Target": {"Arn": CLUSTER}} for name in ("open", "keyed")]
+    opened = {"Target": {"EcsParameters": {"TaskDefinitionArn": revision}}}
+    account.before.append(lambda call: {"Schedules": listed} if call.action == "scheduler:ListSchedules" else None)
+    account.before.append(lambda call: opened if call.parameters.get("Name") == "open" else None)
+    quirks.under_customer_key(account, "scheduler:GetSchedule")
+
+    result = account.cli("where", "/shop/db")
+
+    assert "This report is incomplete" in result.output
+    assert "jobs/open" in result.output
+    assert "schedule jobs/keyed can't be read without kms:Decrypt" in result.output

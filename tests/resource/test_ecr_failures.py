@@ -41,3 +41,13 @@ def test_a_passing_failure_is_tried_again(account, stack, digest, code):
     quirks.fail_images(account, code, times=2)
 
     assert account.cli("verify", "shop:1").exit_code == 0
+
+
+def test_a_rollback_says_what_ecr_said_and_goes_ahead(account, stack, digest):
+    stack.deploy(PINNED)
+    account.service("web", stack.deploy({**PINNED, "Cpu": "256"}))
+    quirks.fail_images(account, "KmsError")
+
+    result = account.cli("rollback", "--cluster", "main", "--service", "web", "--to", "1", "--yes")
+
+    assert (result.exit_code, "KMS key" in result.output, "is gone" in result.output) == (0, True, False)

@@ -118,12 +118,14 @@ class Search:
         """`None` if they can't be found. A policy written for an earlier release has rights only for the runners."""
         self._inventory.progress(f"Looking for {kind}s")
         try:
-            return self._inventory.usage.users([kind])
+            found = self._inventory.usage.readable_users([kind])
         except AwsError as error:
             if kind in RUNNERS and not self._reporting:
                 raise
             self._incomplete.append(f"{kind.capitalize()}s weren't searched: {failure(error)}.")
             return None
+        self._incomplete += [f"The {each}." for each in self._inventory.usage.unread_users([kind])]
+        return found
 
     def _holdings(self, users: dict[UserKind, list[User] | None]) -> list[_Holding]:
         inventory = self._inventory
