@@ -26,6 +26,11 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Whether the macro may prepare the execution roles in a template.
+  SharedFamilies:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether a stack may register into a family that belongs to another live stack.
   ExistingKeyArn:
     Type: String
     Default: ""
@@ -47,6 +52,7 @@ Parameters:
 
 Conditions:
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
+  OwnFamilies: !Equals [!Ref SharedFamilies, "false"]
   CreateKey: !Equals [!Ref ExistingKeyArn, ""]
   Writes: !Not [!Equals [!Select [0, !Ref WritableNames], ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
@@ -178,6 +184,7 @@ Resources:
           SNAPSHOT_KEY_ARN: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]
           ALLOWED_ROLES: !Join [" ", !Ref AllowedRoles]
           ALLOWED_SOURCES: !Join [" ", !Ref AllowedSources]
+          SHARED_FAMILIES: !Ref SharedFamilies
 
   # It has the role that execution roles already trust. The command line calls it by this name.
   RepinFunction:
@@ -229,10 +236,6 @@ Resources:
             Condition:
               StringLike:
                 kms:ViaService: [ssm.*, secretsmanager.*]
-          - Sid: ReadParameterMetadata
-            Effect: Allow
-            Action: ssm:DescribeParameters
-            Resource: "*"
           - !If
             - InVpc
             - Sid: NetworkInterfaces
@@ -261,9 +264,26 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              # Lambda's own calls, for the environment's key and for network interfaces, name no function.
+              - Sid: OnlyItsOwnFunctions
+                Effect: Deny
+                Action: "*"
+                Resource: "*"
+                Condition:
+                  "Null": {"lambda:SourceFunctionArn": "false"}
+                  ArnNotEquals:
+                    lambda:SourceFunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:pinned-secrets-macro
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt MacroLogs.Arn
+              - Sid: ReadParameterMetadata
+                Effect: Allow
+                Action: ssm:DescribeParameters
+                Resource: "*"
+              - Sid: KnowRolledBackRotations
+                Effect: Allow
+                Action: ssm:ListTagsForResource
+                Resource: !Sub arn:${AWS::Partition}:ssm:*:${AWS::AccountId}:parameter/*
               - Sid: LookUpDigests
                 Effect: Allow
                 Action: ecr:BatchGetImage
@@ -285,6 +305,16 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - Sid: OnlyItsOwnFunctions
+                Effect: Deny
+                Action: "*"
+                Resource: "*"
+                Condition:
+                  "Null": {"lambda:SourceFunctionArn": "false"}
+                  ArnNotEquals:
+                    lambda:SourceFunctionArn:
+                      - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:pinned-secrets-task-definition
+                      - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:pinned-secrets-repin
               - Sid: Logs
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
@@ -293,6 +323,13 @@ Resources:
                 Effect: Allow
                 Action: [cloudformation:DescribeStacks, cloudformation:DescribeStackResource, cloudformation:GetTemplate]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+              - !If
+                - OwnFamilies
+                - Sid: KnowWhichStacksAreLive
+                  Effect: Allow
+                  Action: cloudformation:ListStacks
+                  Resource: "*"
+                - !Ref AWS::NoValue
               - Sid: AnalysePolicies
                 Effect: Allow
                 Action:
@@ -312,6 +349,7 @@ Resources:
                   - secretsmanager:DescribeSecret
                   - secretsmanager:GetResourcePolicy
                   - secretsmanager:ListResourcePolicies
+                  - ssm:DescribeParameters
                   - ssm:ListTagsForResource
                 Resource: "*"
               - Sid: ReadRevocations
@@ -460,6 +498,14 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - Sid: OnlyItsOwnFunctions
+                Effect: Deny
+                Action: "*"
+                Resource: "*"
+                Condition:
+                  "Null": {"lambda:SourceFunctionArn": "false"}
+                  ArnNotEquals:
+                    lambda:SourceFunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:pinned-secrets-secure-string
               - Sid: Logs
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]

@@ -29,6 +29,7 @@ CHECKED_ON_ITS_BEHALF = {
     "logs:CreateLogStream",
     "logs:PutLogEvents",
 }
+OF_THE_REPIN_FUNCTION = {"cloudformation:GetTemplate"}
 
 
 def allowed_actions(role):
@@ -40,16 +41,8 @@ def allowed_actions(role):
 
 def permitted(role, action, resource, key_policy=None, **context):
     context = {key.replace("_", ":").lower(): (value,) for key, value in context.items()}
-    return Decision(role, Request(action, resource, {"aws:principalarn": (role.arn,), **context}), key_policy).permitted
-
-
-def resources(call):
-    given = call.parameters
-    if call.action in ("ssm:PutParameter", "ssm:DeleteParameters", "ssm:GetParameters"):
-        return [HOME.arn("ssm", f"parameter{name}") for name in given.get("Names") or [given["Name"]]]
-    if "family" in given:
-        return [HOME.arn("ecs", f"task-definition/{given['family']}:1")]
-    return [given.get("resourceArn") or given.get("StackName") or HOME.arn("any", "resource")]
+    context |= {"aws:principalarn": (role.arn,), "lambda:sourcefunctionarn": (provider.SERVICE_TOKEN,)}
+    return Decision(role, Request(action, resource, context), key_policy).permitted
 
 
 def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):
@@ -60,8 +53,10 @@ def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):
     account.put("/shop/db", "one")
     account.allow("exec", PULL, policy_name="images")
     secrets = {"DB": "/shop/db:1", "LOGIN": account.secret("login", "x")}
+    account.configure_provider(SharedFamilies="false")
     stack = Stack(account)
     account.service("unrelated", Stack(account).deploy(task({}, Family="x")))
+    stack.refused(task({}, Family="x"))
     stack.deploy(task(secrets, Tags=[{"Key": "a", "Value": "1"}]))
     stack.deploy(task(secrets))
     push(account, "web", "latest")
@@ -74,19 +69,16 @@ def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):
     stack.deploy(task(settings={"KeepRevisions": "1"}))
     stack.delete()
 
-    role = provider.role("ProviderRole", account.key_arn)
+    role = provider.role("ProviderRole", account.key_arn, SharedFamilies="false")
     # The execution role's trust policy is what allows sts:AssumeRole.
-    own = [call for call in account.calls if not call.as_role and call.action != "sts:AssumeRole"]
-    for call in own:
-        overwrite = str(call.parameters.get("Overwrite")).lower()
-        for resource in resources(call):
-            key_policy = KEY.policy if call.action.startswith("kms:") else None
-            assert permitted(role, call.action, resource, key_policy, ssm_Overwrite=overwrite), call
-    assert allowed_actions(role) == {call.action for call in own} | CHECKED_ON_ITS_BEHALF
+    made = {call.action for call in account.calls if not call.as_role} - {"sts:AssumeRole"}
+    assert [each for each in account.denied if each.caller == "ProviderRole"] == []
+    assert allowed_actions(role) == made | CHECKED_ON_ITS_BEHALF | OF_THE_REPIN_FUNCTION
 
 
 def test_the_macros_role_allows_the_calls_it_makes_and_no_others(account):
-    account.put("/a", "v")
+    for value in ("one", "two"):
+        account.put("/a", value)
     invoke(account, "{{resolve:ssm-secure:/a}}", uri("web"))
 
     used = {call.action for call in account.calls}

@@ -116,3 +116,23 @@ def test_a_deployer_cant_leave_the_boundary(action, resource, boundary, allowed)
     request = Request(action, resource, {"iam:PermissionsBoundary": boundary} if boundary else {})
 
     assert (decide(deployer, request) == "Allowed") is allowed
+
+
+@needs_evaluator
+def test_each_of_the_providers_roles_serves_only_its_own_functions():
+    optional = dict.fromkeys(provider.template()["Parameters"].keys() & {"AutoRepinClusters"}, "x")
+    installed = provider.Installed(HOME.arn("kms", "key/1"), WritableNames="/shop/*", **optional)
+    role_of = {
+        installed.arn(name): installed.properties(name)["Role"]
+        for name, _ in installed._resources("AWS::Serverless::Function")
+    }
+
+    for role, _ in installed._resources("AWS::IAM::Role"):
+        identity = Identity(installed.arn(role), (*installed.policies(role), policy(EVERYTHING)))
+        served = [
+            function
+            for function in (*role_of, HOME.arn("lambda", "function:other"))
+            if decide(identity, Request("ecs:ListClusters", "*", {"lambda:SourceFunctionArn": function})) == "Allowed"
+        ]
+        assert served == [function for function, arn in role_of.items() if arn == identity.arn] != []
+        assert decide(identity, Request("ec2:DescribeSubnets")) == "Allowed"  # Lambda's own call names no function.

@@ -47,7 +47,7 @@ def test_the_stack_that_came_first_keeps_a_family_that_was_shared(account, stack
 
 def test_a_deleted_stacks_family_is_free_although_a_revision_was_retained(account, stack, other):
     retained = stack.deploy(task({}))
-    del account.stacks[stack.id]
+    stack.status = "DELETE_COMPLETE"
 
     assert [retained, other.deploy(task({}))] == account.active()
 

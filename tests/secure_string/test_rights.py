@@ -37,7 +37,7 @@ def test_without_writable_names_there_is_nothing_more():
     off, on = provider.Installed(KEY), provider.Installed(KEY, WritableNames="*")
     types = ("AWS::IAM::Role", "AWS::Serverless::Function", "AWS::KMS::Key")
 
-    assert [len(off._resources(each)) for each in types] == [2, 2, 1]
+    assert [len(off._resources(each)) for each in types] == [2, 3, 1]
     assert all(off.policies(role) == on.policies(role) for role in ("MacroRole", "ProviderRole"))
 
 
@@ -47,10 +47,8 @@ def test_the_role_allows_the_calls_it_makes_and_no_others(account, stack):
     stack.deploy(encrypted(account, "one", KeyId=key))
     stack.delete()
 
-    (own,) = account.installed.properties("SecureStringRole")["Policies"]
-    allowed = {
-        a for each in own["PolicyDocument"]["Statement"] if each["Effect"] == "Allow" for a in listed(each["Action"])
-    }
+    statements = (each for document in account.installed.policies("SecureStringRole") for each in document["Statement"])
+    allowed = {action for each in statements if each["Effect"] == "Allow" for action in listed(each["Action"])}
     on_its_behalf = {"kms:Encrypt", "kms:GenerateDataKey", "logs:CreateLogStream", "logs:PutLogEvents"}
     assert allowed == {call.action for call in account.calls} | on_its_behalf
     assert account.denied == []

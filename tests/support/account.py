@@ -312,7 +312,11 @@ class Account:
             return None
         if call.action == "cloudformation:ListStacks":
             ids = [key for key in self.stacks if key.startswith("arn:")]
-            return {"StackSummaries": [{"StackId": each, "StackName": each.split("/")[1]} for each in ids]}
+            statuses = {each: self.stacks[each].description()["StackStatus"] for each in ids}
+            summaries = [
+                {"StackId": each, "StackName": each.split("/")[1], "StackStatus": statuses[each]} for each in ids
+            ]
+            return {"StackSummaries": summaries}
         if "StackName" not in call.parameters:
             return {"Stacks": []}
         stack = self.stacks.get(call.parameters["StackName"])

@@ -44,5 +44,11 @@ def provider_settings(aws: Aws) -> ProviderSettings | None:
     edit_roles = parameters.get("EditRoles") != "false"
     return ProviderSettings(
         Provider(outputs["ServiceToken"], role, edit_roles, tuple(patterns("WritableNames", ""))),
-        Config(role, outputs.get("SnapshotKeyArn", ""), patterns("AllowedRoles", "*"), patterns("AllowedSources", "*"), parameters.get("SharedFamilies") != "false"),
+        Config(
+            role,
+            outputs.get("SnapshotKeyArn", ""),
+            patterns("AllowedRoles", "*"),
+            patterns("AllowedSources", "*"),
+            parameters.get("SharedFamilies") != "false",
+        ),
     )
