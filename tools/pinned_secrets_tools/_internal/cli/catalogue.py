@@ -38,6 +38,7 @@ JOBS = {
     "The provider": {
         "install": Entry("provider", "Install or upgrade the provider stack.", "--regions eu-west-1,us-east-1"),
         "doctor": Entry("provider", "Check that the provider is sound, and say how to fix it.", "--region eu-west-1"),
+        "uninstall": Entry("uninstall", "Remove the provider, unless a stack still needs it.", "--region eu-west-1"),
         "prune": Entry("copies", "Delete the snapshots that nothing uses.", "--min-age 30"),
         "package": Entry("provider", "Write the provider's archives and a template with no transform.", "build/"),
         "demo": Entry("app", "Deploy, rotate and roll back on a local emulator.", ""),

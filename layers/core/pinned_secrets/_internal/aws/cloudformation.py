@@ -67,6 +67,18 @@ def live_stack_ids(aws: Aws) -> list[str]:
     return [each["StackId"] for each in found if each["StackStatus"] != "DELETE_COMPLETE"]
 
 
+def ids_of(aws: Aws, name: str) -> list[str]:
+    """Of each stack that has that name, or had it in the last 90 days."""
+    found = (each for page in pages(clients.cloudformation(aws).list_stacks) for each in page["StackSummaries"])
+    return [each["StackId"] for each in found if each["StackName"] == name]
+
+
+def ever_made(aws: Aws, stack_id: str) -> dict[str, str]:
+    """By physical id, the logical id of each resource in the stack's events. Those that it retained are among them."""
+    events = aws.pages("cloudformation:DescribeStackEvents", "StackEvents", StackName=stack_id)
+    return {each["PhysicalResourceId"]: each["LogicalResourceId"] for each in events if each.get("PhysicalResourceId")}
+
+
 def stack_names(aws: Aws, uuids: Collection[str]) -> dict[str, str]:
     """By the last part of a stack's id. CloudFormation lists a deleted stack for 90 days."""
     names: dict[str, str] = {}

@@ -49,6 +49,24 @@ class Bucket:
     def delete(self, key: str) -> None:
         self._call("s3:DeleteObject", Key=key)
 
+    def keys(self) -> list[str] | None:
+        """`None` if there is no such bucket."""
+        try:
+            page = self._call("s3:ListObjectsV2")
+        except AwsError as error:
+            if error.code != "NoSuchBucket":
+                raise
+            return None
+        found = page.get("Contents", [])
+        while token := page.get("NextContinuationToken"):
+            page = self._call("s3:ListObjectsV2", ContinuationToken=token)
+            found += page.get("Contents", [])
+        return [each["Key"] for each in found]
+
+    def remove(self) -> None:
+        """It must be empty."""
+        self._call("s3:DeleteBucket")
+
     def _blocks(self) -> dict[str, bool]:
         try:
             return dict(self._call("s3:GetPublicAccessBlock")["PublicAccessBlockConfiguration"])
