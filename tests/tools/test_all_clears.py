@@ -267,7 +267,7 @@ def test_names_stay_text(account, stack):
 
 def test_revoke_searches_only_once_when_it_has_asked(account, stack, monkeypatch):
     account.service("web", stack.deploy(task()))
-    monkeypatch.setattr("pinned_secrets_tools._internal.cli.copies.confirmed", lambda *_, **__: True)
+    monkeypatch.setattr("pinned_secrets_tools._internal.cli.leaks.confirmed", lambda *_, **__: True)
     account.calls.clear()
 
     found = data(account, "revoke", "/shop/db:1")

@@ -122,8 +122,8 @@ def test_revoke_marks_at_once_and_deletes_before_it_searches_ecs(account, scanni
     first_ecs = next(number for number, action in enumerate(actions) if action.startswith("ecs:"))
     assert actions.index("ssm:PutParameter") < 10
     assert "ssm:DeleteParameters" in actions[:first_ecs]
-    assert not any(action.startswith("ssm:") for action in actions[first_ecs:])
-    assert actions.count("ssm:DescribeParameters") <= 6 + 2 * 12
+    assert {action for action in actions[first_ecs:] if action.startswith("ssm:")} <= {"ssm:DescribeParameters"}
+    assert actions.count("ssm:DescribeParameters") <= 6 + 2 * 12 + 4
     assert len(result["deleted"]) == 1
 
 

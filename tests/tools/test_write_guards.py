@@ -11,7 +11,7 @@ from tests.tools.test_scale import LargeAccount
     ("described", "words", "code", "reason"),
     [
         ({}, ["--to", "2"], 0, "already runs shop:2"),
-        ({}, ["--service", "wbe"], 2, "has no service wbe"),
+        ({}, ["--service", "wbe"], 2, "no service main/wbe"),
         ({"deploymentController": {"type": "EXTERNAL"}}, [], 1, "aws ecs create-task-set"),
         ({"taskDefinition": None, "deployments": []}, [], 2, "has no task set"),
     ],

@@ -86,9 +86,10 @@ def verify(
     if as_json:
         print_json({"revision": found.arn, "can_launch": launches, "stale": bool(stale), "results": results})
     else:
+        answer = {True: "can launch", False: "can't launch", None: "may or may not launch"}[launches]
+        say(f"{found.name} {answer}.", " It holds a revoked version." if verified.revoked and launches else "")
         _print_results(results)
-        say(found.name, {True: " can launch.", False: " can't launch.", None: " may or may not launch."}[launches])
-    if launches is False or (fail_on_stale and stale):
+    if launches is False or verified.revoked or (fail_on_stale and stale):
         raise typer.Exit(Exit.NO)
     raise typer.Exit(Exit.UNKNOWN if launches is None or (fail_on_stale and stale is None) else Exit.YES)
 
@@ -161,6 +162,10 @@ def rollback(
 def _print_entry(entry: histories.Entry) -> None:
     runners = f"run by {', '.join(entry.services)}" if entry.services else ""
     lines = ["  ".join(filter(None, (entry.revision, entry.status, entry.registered_at, runners)))]
+    if entry.cannot_launch:
+        lines.append(f"  can't launch: {'; '.join(entry.cannot_launch)}")
+    if entry.revoked:
+        lines.append(f"  revoked: {', '.join(entry.revoked)}")
     for container, image in entry.shown_images.items():
         pins = [f"{pin.variable}={pin}" for pin in entry.pins if pin.container == container]
         lines.append("  " + "  ".join([container, image, *pins]))

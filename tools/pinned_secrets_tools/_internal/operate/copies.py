@@ -2,12 +2,11 @@
 
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws import ssm
-from pinned_secrets._internal.aws.markers import write_marker
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.stored.revocations import marker_name
 from pinned_secrets_tools._internal.operate.holders import Holders, Search, copies_among
 from pinned_secrets_tools._internal.operate.pruning import Pruning
-from pinned_secrets_tools._internal.operate.revoking import delete_copies
+from pinned_secrets_tools._internal.operate.revoking import end_version
 
 __all__ = ["Holders", "prune", "revoke", "unrevoke", "unused", "where"]
 
@@ -19,8 +18,8 @@ def where(inventory: Inventory, source: Source, *, only_copies: bool = False) ->
 
 def revoke(inventory: Inventory, source: Source) -> list[str]:
     """Writes the marker, and returns the snapshots that it then deleted."""
-    write_marker(inventory.aws, source)
-    return sorted(copies_among(delete_copies(inventory, source), [source]))
+    _, stored = end_version(inventory, source)
+    return sorted(copies_among(stored, [source]))
 
 
 def unrevoke(inventory: Inventory, source: Source) -> None:

@@ -16,9 +16,12 @@ from pinned_secrets._internal.account.difference import (
 )
 from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.account.ownership import too_new
+from pinned_secrets._internal.account.pins import pins_in
 from pinned_secrets._internal.model.images import shown_images
 from pinned_secrets._internal.model.revisions import Revision, Slot
+from pinned_secrets_tools._internal.operate.holders import lost_sources
 from pinned_secrets_tools._internal.operate.naming import not_found
+from pinned_secrets_tools._internal.operate.obstacles import find_obstacles
 from pinned_secrets_tools._internal.operate.picking import revisions_of
 
 _SAME_VERSIONS = {Cause.RECREATED: "its source was recreated", Cause.TEXT: "the text around it changed"}
@@ -56,6 +59,10 @@ class Entry:
     """What a later release wrote."""
     shown_images: dict[str, str] = field(default_factory=dict)
     """With a short digest, and beside it the tag that it was pinned from."""
+    cannot_launch: list[str] = field(default_factory=list)
+    """Why not. Only `verify` checks the role."""
+    revoked: list[str] = field(default_factory=list)
+    """The revoked versions that it holds."""
 
 
 def history(inventory: Inventory, family: str, limit: int | None) -> list[Entry]:
@@ -66,6 +73,13 @@ def history(inventory: Inventory, family: str, limit: int | None) -> list[Entry]
     summaries = inventory.summaries(newest[: limit + 1] if limit else newest, _summary)
     stored = inventory.snapshots_in(slot for _, slots, _ in summaries for slot in slots)
     outlines = [replace(bare, secrets=contents(slots, stored, inventory.home)) for _, slots, bare in summaries]
+    outlines = [
+        _with_lost_sources(inventory, each, slots) for each, (_, slots, _) in zip(outlines, summaries, strict=True)
+    ]
+    active = {
+        entry.revision: (slots, entry.images) for entry, slots, _ in summaries[:limit] if entry.status == "ACTIVE"
+    }
+    obstacles = find_obstacles(inventory, active, stored)
     inventory.progress("Looking for services")
 
     def completed(entry: Entry, now: Outline, before: Outline | None) -> Entry:
@@ -74,6 +88,8 @@ def history(inventory: Inventory, family: str, limit: int | None) -> list[Entry]
             entry,
             pins=[_line(*each) for each in now.secrets.items()],
             changes=_worded(difference(before, now)) if before else [],
+            cannot_launch=obstacles[entry.revision].blocking if entry.revision in active else ["it is not ACTIVE"],
+            revoked=obstacles[entry.revision].revoked if entry.revision in active else [],
             services=inventory.runners.get(entry.revision, []),
             too_new=list(filter(None, [*entry.too_new, *(stored[name].too_new for name in snapshots)])),
         )
@@ -88,6 +104,18 @@ def pins(revision: Revision, snapshots: Mapping[str, Stored]) -> list[Line]:
 
 def changes(old: Revision, new: Revision, snapshots: Mapping[str, Stored]) -> list[str]:
     return _worded(difference(outline(old, snapshots), outline(new, snapshots)))
+
+
+def _with_lost_sources(inventory: Inventory, found: Outline, slots: list[Slot]) -> Outline:
+    """A snapshot's name tells only how its value began, which may not be the part that was revoked."""
+    secrets = dict(found.secrets)
+    for slot in slots:
+        place = (slot.container, slot.variable)
+        if secrets[place].form is Form.GONE:
+            known = [each.value_from(inventory.home) for each in lost_sources(inventory, slot)]
+            composed = not any(pin.source for pin in pins_in(slot, {}))
+            secrets[place] = replace(secrets[place], references=(*known, "?") if composed else tuple(known))
+    return replace(found, secrets=secrets)
 
 
 def _summary(revision: Revision) -> tuple[Entry, list[Slot], Outline]:

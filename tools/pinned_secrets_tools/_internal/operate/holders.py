@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pinned_secrets._internal.account.errors import failure
 from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.account.ownership import owner_of, stack_uuid, too_new
-from pinned_secrets._internal.account.pins import is_among, version_in_label
+from pinned_secrets._internal.account.pins import is_among, pins_in, version_in_label
 from pinned_secrets._internal.account.usage import RUNNERS, User, UserKind
 from pinned_secrets._internal.aws import cloudformation, ecs
 from pinned_secrets._internal.aws.errors import AwsError
@@ -14,6 +14,7 @@ from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision, Slot, short_name
 from pinned_secrets._internal.stored.snapshot_names import label_of
 from pinned_secrets._internal.stored.snapshots import Origin
+from pinned_secrets_tools._internal.operate.lookup import any_version
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Holders:
     """What a later release wrote."""
     incomplete: list[str] = field(default_factory=list)
     """Each part of the search that failed, and why."""
+    native: list[str] = field(default_factory=list)
+    """The revisions that name the version in Secrets Manager itself. A revocation doesn't stop them."""
+    untraced: list[str] = field(default_factory=list)
+    """The revisions with a composed value whose snapshot is gone, and of which nothing tells the sources."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ class _Match:
     version: str | None
     copied: bool = False
     snapshot_gone: bool = False
+    other_version: bool = False
+    """It floats, and one version is wanted: only a running task may have that."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,7 @@ class _Holding:
     stack_uuid: str
     variables: dict[_Match, list[str]]
     too_new: str
+    untraced: bool
 
 
 def copies_among(stored: Sequence[Stored], wanted: Collection[Source]) -> dict[str, list[Origin]]:
@@ -78,6 +86,16 @@ def copies_among(stored: Sequence[Stored], wanted: Collection[Source]) -> dict[s
     described = {each.name: each.description.origins for each in stored if each.description}
     held = {name: [each for each in origins if is_among(each.source, wanted)] for name, origins in described.items()}
     return {name: origins for name, origins in held.items() if origins}
+
+
+def lost_sources(inventory: Inventory, slot: Slot) -> list[Source]:
+    """What a snapshot that is gone is known to have held: its one source, or the revoked ones of a composed value."""
+    sole = [pin.source for pin in pins_in(slot, {}) if pin.source]
+    return sole or inventory.revoked_in(slot.snapshot.name if slot.snapshot else "")
+
+
+def _is_native(match: _Match) -> bool:
+    return match.version is not None and not match.copied and not match.snapshot_gone
 
 
 class Search:
@@ -88,6 +106,7 @@ class Search:
     ) -> None:
         self._inventory, self._wanted, self._stored, self._reporting = inventory, wanted, stored, reporting
         self._copies = copies_among(stored, wanted)
+        self._any_version = [any_version(each) for each in wanted]
         self._existing = {each.name for each in stored}
         self._incomplete: list[str] = []
         self.matched = bool(self._copies) or any(each.too_new for each in stored)
@@ -97,7 +116,7 @@ class Search:
         """With `only_copies`, a revision that names the source itself shows only in `users`."""
         users = {kind: self._users(kind) for kind in UserKind}
         holdings = self._holdings(users)
-        self.matched |= any(each.variables for each in holdings)
+        self.matched |= any(not match.other_version for each in holdings for match in each.variables)
         revisions = [each.revision for each in holdings if self._holds(each, only_copies)]
         origins = {origin for held in self._copies.values() for origin in held}
         uses = self._uses([user for found in users.values() for user in found or ()], holdings)
@@ -112,6 +131,8 @@ class Search:
             users=uses,
             too_new=list(filter(None, too_new_messages)),
             incomplete=self._incomplete,
+            native=[each.revision for each in holdings if any(map(_is_native, each.variables))],
+            untraced=[each.revision for each in holdings if each.untraced and each.revision not in revisions],
         )
 
     def _users(self, kind: UserKind) -> list[User] | None:
@@ -148,17 +169,25 @@ class Search:
             for match in self._matches(slot):
                 variables.setdefault(match, []).append(f"{slot.container}/{slot.variable}")
         newer = too_new(revision)
-        if not variables and not newer:
+        untraced = any(self._is_gone(slot) and not lost_sources(self._inventory, slot) for slot in revision.slots)
+        if not variables and not newer and not untraced:
             return None
-        return _Holding(revision.name, stack_uuid(owner_of(revision)), variables, newer)
+        return _Holding(revision.name, stack_uuid(owner_of(revision)), variables, newer, untraced)
+
+    def _is_gone(self, slot: Slot) -> bool:
+        return slot.snapshot is not None and slot.snapshot.name not in self._existing
 
     def _matches(self, slot: Slot) -> Iterator[_Match]:
         if slot.snapshot is None:
             if slot.source and is_among(slot.source, self._wanted):
                 yield _Match(slot.source.name, slot.source.version or None)
+            elif slot.source and not slot.source.version and is_among(slot.source, self._any_version):
+                yield _Match(slot.source.name, None, other_version=True)
         elif slot.snapshot.name in self._existing:
             for origin in self._copies.get(slot.snapshot.name, ()):
                 yield _Match(origin.source.name, origin.source.version, copied=True)
+        elif lost := [each for each in lost_sources(self._inventory, slot) if is_among(each, self._wanted)]:
+            yield from (_Match(each.name, each.version, snapshot_gone=True) for each in lost)
         else:
             for source in self._wanted:
                 if version := version_in_label(label_of(slot.snapshot.name), source):
@@ -166,7 +195,9 @@ class Search:
                     break
 
     def _holds(self, holding: _Holding, only_copies: bool) -> bool:
-        return any(match.copied or not (only_copies or match.snapshot_gone) for match in holding.variables)
+        return any(
+            each.copied or each.snapshot_gone or not (only_copies or each.other_version) for each in holding.variables
+        )
 
     def _uses(self, users: list[User], holdings: list[_Holding]) -> list[Use]:
         by_revision = {each.revision: each for each in holdings if each.variables}

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.pins import is_among
 from pinned_secrets._internal.aws import secretsmanager, ssm
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.markers import find_revocations
@@ -12,7 +14,8 @@ from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse, rooted
-from pinned_secrets._internal.stored.revocations import marker_name
+from pinned_secrets._internal.preflight.inspector import Inspector
+from pinned_secrets._internal.stored.revocations import Revocation, marker_name
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate.naming import nearest
 
@@ -21,7 +24,15 @@ _CALLS_FOR_SUGGESTIONS = 4
 _OUR_OWN = (SNAPSHOT_ROOT, REVOCATION_ROOT)
 _SECONDS_BEFORE_LOOKING_AGAIN = (1, 2)
 _VERSIONS_TRIED = 1000
-"""A marker's name is a hash of the version, so a parameter's markers are found by trying numbers."""
+_SHORTEST_PREFIX = 8
+
+
+class NoMatch(UsageError):
+    """The name stands for nothing in that region."""
+
+
+def any_version(source: Source) -> Source:
+    return source.at("") if isinstance(source, Parameter) else replace(source, version="")
 
 
 def meanings(text: str, home: Location) -> list[Source]:
@@ -43,6 +54,36 @@ def meanings(text: str, home: Location) -> list[Source]:
         if not secrets:
             raise
         return secrets
+
+
+def resolved(inventory: Inventory, text: str) -> list[Source]:
+    """Its meanings. A secret may be written as `status` prints it: with its suffix, and the start of a version's id."""
+    name, _, short = text.rpartition(":")
+    name = name.removesuffix("::")
+    if _SHORTEST_PREFIX <= len(short) < _SHORTEST_VERSION_ID and ":" not in name.rpartition(":secret:")[2]:
+        with suppress(Invalid):
+            secret = _complete(inventory.aws, meanings(name, inventory.home)[-1])
+            if isinstance(secret, Secret) and secret.id == secret.arn:
+                return [replace(secret, version=_whole_id(inventory.aws, secret, short))]
+    return [_complete(inventory.aws, each) if each.version else each for each in meanings(text, inventory.home)]
+
+
+def _complete(aws: Aws, source: Source) -> Source:
+    """With its whole ARN, by which a marker is found, if it is a secret that exists."""
+    if isinstance(source, Secret):
+        for spelling in dict.fromkeys((source.id, source.arn)):
+            if found := Inspector(aws).secret(replace(source, id=spelling)):
+                return replace(source, id=found.arn)
+    return source
+
+
+def _whole_id(aws: Aws, secret: Secret, start: str) -> str:
+    ids = sorted(secretsmanager.version_ids(aws, secret))
+    found = [each for each in ids if each.startswith(start)]
+    if len(found) == 1:
+        return found[0]
+    advice = nearest(start, found or ids) or " Give its whole id, which `status --json` prints."
+    raise UsageError(f"{secret.name} has {len(found) or 'no'} versions whose id starts with {start}.{advice}")
 
 
 def exists(aws: Aws, source: Source, *, patiently: bool = False) -> bool:
@@ -68,25 +109,60 @@ def is_known(inventory: Inventory, sources: Sequence[Source]) -> bool:
     aws = inventory.aws
     if _ever(aws, lambda: any(exists(aws, each) for each in sources), patiently=True) or is_marked(inventory, sources):
         return True
+    return bool(revoked(inventory, sources))
+
+
+def revoked(inventory: Inventory, sources: Sequence[Source]) -> list[Revocation]:
+    """The revocations of those versions, or of any version of a source that is given without one."""
+    numbers = [str(number) for number in range(1, _VERSIONS_TRIED)]
     parameters = [each for each in sources if isinstance(each, Parameter) and not each.version]
-    markers = (marker_name(each.at(str(number))) for each in parameters for number in range(1, _VERSIONS_TRIED))
-    return any(marker in inventory.markers for marker in markers)
+    guesses = [*sources, *(each.at(number) for each in parameters for number in numbers)]
+    return [each for each in _identified(inventory, guesses) if each.version and is_among(each.version, sources)]
 
 
-def nothing_matches(inventory: Inventory, sources: Sequence[Source]) -> UsageError:
+def all_revocations(inventory: Inventory) -> list[Revocation]:
+    """The newest first."""
+    parameters = ssm.search(inventory.aws, "BeginsWith", ["/"])  # Read only if a marker doesn't name its version.
+    guesses = (
+        Parameter(inventory.home, rooted(each.name), str(number))
+        for each in parameters
+        for number in range(1, each.version + 1)
+    )
+    return sorted(_identified(inventory, guesses), key=lambda each: -each.at)
+
+
+def _identified(inventory: Inventory, guesses: Iterable[Source]) -> list[Revocation]:
+    """An earlier release's marker is known only by the hash in its name, which can confirm a guess."""
+    unnamed = {each.marker for each in inventory.revocations if each.version is None}
+    found = {name: guess for guess in (guesses if unnamed else ()) if (name := marker_name(guess)) in unnamed}
+    return [replace(each, version=each.version or found.get(each.marker)) for each in inventory.revocations]
+
+
+def is_latest(aws: Aws, version: Source) -> bool:
+    """Whether a deploy, or a task with a floating reference, would still get it. `False` if that can't be told."""
+    with suppress(AwsError, OutOfTime):
+        if isinstance(version, Secret):
+            secret = secretsmanager.describe(aws, version)
+            return secret is not None and secret.stages.get("AWSCURRENT") == version.version
+        return any(
+            str(each.version) == version.version for each in ssm.describe(aws.within(math.inf, 2), [version]).values()
+        )
+    return False
+
+
+def nothing_matches(inventory: Inventory, sources: Sequence[Source], place: str = "") -> NoMatch:
     source = sources[0]
     if isinstance(source, Parameter) and source.version:
         found = ssm.describe(inventory.aws, [source]).get(source.arn)
         if found:
-            return UsageError(
+            return NoMatch(
                 f"{source.name} has no version {source.version}, and nothing holds one. "
                 f"Its current version is {found.version}."
             )
-    home = inventory.home
+    place = place or f"account {inventory.home.account}, {inventory.home.region}"
     advice = _nearest(inventory.aws, sources) or " Check the name, the version and --region."
-    return UsageError(
-        f"nothing in account {home.account}, {home.region} matches {source}: "
-        f"no parameter, secret, snapshot, revision or revocation.{advice}"
+    return NoMatch(
+        f"nothing in {place} matches {source}: no parameter, secret, snapshot, revision or revocation.{advice}"
     )
 
 

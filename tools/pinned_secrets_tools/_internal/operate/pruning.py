@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from pinned_secrets._internal.account.errors import UsageError
 from pinned_secrets._internal.account.inventory import Inventory, Stored
+from pinned_secrets._internal.account.ownership import stack_uuid
 from pinned_secrets._internal.account.usage import RUNNERS, Usage
 from pinned_secrets._internal.aws import ecs, ssm
 from pinned_secrets._internal.model.revisions import family_of, short_name
@@ -37,8 +38,9 @@ class Kept:
 class Pruning:
     """Describes each revision once, however often it looks. Any failure of the search is raised."""
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
+    def __init__(self, inventory: Inventory, stack_uuids: Collection[str] | None = None) -> None:
+        """With `stack_uuids`, only what those stacks made is ever deleted."""
+        self._inventory, self._stack_uuids = inventory, stack_uuids
         self._described: dict[str, Summary] = {}
         self._newer_owners: set[str] = set()
         self.holders: dict[str, list[str]] = {}
@@ -58,6 +60,7 @@ class Pruning:
         if unknown := set(retention.families) - {family_of(each.name) for each in active if each.owner}:
             raise UsageError(f"no ACTIVE revision of family {min(unknown)} is pinned. Check the name and --region.")
         old = old_revisions(aws, Usage(aws), active, retention)
+        old = {name: reason for name, reason in old.items() if self._is_chosen(self._described[name].owner)}
         self.kept_revisions = {name: reason for name, reason in old.items() if reason}
         return [name for name, reason in old.items() if not reason]
 
@@ -73,6 +76,7 @@ class Pruning:
         """The snapshots to delete, once the `leaving` revisions have been deregistered."""
         newest = self._inventory.aws.clock.now() * 1000 - min_age_days * _DAY_MILLISECONDS
         stored = sorted(self._inventory.all_snapshots(), key=lambda each: each.name)
+        stored = [each for each in stored if self._is_chosen(snapshot_owner(each.name))]
         self.too_new += [each.too_new for each in stored if each.too_new]
         self._look(leaving)
         return self._not_kept((each.name, self._in_use(each.name) or _spared(each, newest)) for each in stored)
@@ -84,6 +88,9 @@ class Pruning:
         self._inventory.progress(f"Deleting {len(to_delete)} snapshots")
         ssm.delete(self._inventory.aws, to_delete)
         return to_delete
+
+    def _is_chosen(self, owner: str) -> bool:
+        return self._stack_uuids is None or stack_uuid(owner) in self._stack_uuids
 
     def _look(self, leaving: Collection[str]) -> None:
         self._inventory.progress("Looking for revisions, services and tasks")

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.markers import write_marker
-from pinned_secrets._internal.model.references import Source
-from pinned_secrets._internal.stored.revocations import marker_name
+from pinned_secrets._internal.model.references import Parameter, Source
+from pinned_secrets._internal.stored.revocations import copy_id, marker_name, read_marker
 from pinned_secrets_tools._internal.operate.holders import Holders, Search, copies_among
 from pinned_secrets_tools._internal.operate.lookup import exists, is_known, is_marked, nothing_matches
 
@@ -29,8 +30,7 @@ def preview(inventory: Inventory, source: Source) -> Holders:
 
 def revoke_previewed(inventory: Inventory, source: Source, previewed: Holders) -> Holders:
     """Returns the preview, with the snapshots that were deleted in the end."""
-    write_marker(inventory.aws, source)
-    stored = delete_copies(inventory, source)
+    _, stored = end_version(inventory, source)
     return replace(previewed, snapshots=sorted(copies_among(stored, [source])))
 
 
@@ -42,8 +42,8 @@ def revoke_at_once(inventory: Inventory, source: Source, done: Callable[[], None
     known = _known_at_a_glance(inventory, source)
     if known is False:  # There is nothing to delete and nothing to pin, so there is no hurry.
         return revoke_previewed(inventory, source, preview(inventory, source))
-    marker_is_new = write_marker(inventory.aws, source)
-    search = Search(inventory, [source], delete_copies(inventory, source), reporting=True)
+    marker_is_new, stored = end_version(inventory, source)
+    search = Search(inventory, [source], stored, reporting=True)
     known = known or search.matched or not marker_is_new or exists(inventory.aws, source, patiently=True)
     if known:
         done()
@@ -54,7 +54,28 @@ def revoke_at_once(inventory: Inventory, source: Source, done: Callable[[], None
     return found
 
 
-def delete_copies(inventory: Inventory, source: Source) -> list[Stored]:
+def end_version(inventory: Inventory, source: Source) -> tuple[bool, list[Stored]]:
+    """Writes the marker and deletes the copies. Returns whether the marker is new, and every snapshot that it saw."""
+    recorded = _recorded_copies(inventory, source)
+    marker_is_new = write_marker(inventory.aws, source, recorded)
+    stored = _delete_copies(inventory, source)
+    composed = [each for each in stored if each.description and each.description.composed]
+    if deleted := set(map(copy_id, copies_among(composed, [source]))) - recorded:
+        with suppress(AwsError, OutOfTime):  # Only later reports need this.
+            write_marker(inventory.aws, source, recorded | deleted)
+    return marker_is_new, stored
+
+
+def _recorded_copies(inventory: Inventory, source: Source) -> frozenset[str]:
+    """Those of an earlier revocation, if a call or two can tell."""
+    marker = Parameter(inventory.home, marker_name(source))
+    with suppress(AwsError, OutOfTime):
+        for each in ssm.describe(inventory.aws.within(math.inf, 2), [marker]).values():
+            return read_marker(marker.name, each.modified, each.description, inventory.home).copies
+    return frozenset()
+
+
+def _delete_copies(inventory: Inventory, source: Source) -> list[Stored]:
     """Call it once the marker is written. Returns every snapshot that it saw, the deleted ones too.
 
     A deploy writes its copies and then reads the markers. So a deploy that missed the marker wrote its copies before

@@ -38,7 +38,11 @@ class RollbackPlan:
     def refusal(self, *, force: bool) -> str | None:
         refusal = f"{self.target.name} can't launch, so nothing was changed. Choose another with --to"
         if any(each.revoked for each in self.remarks):
-            return f"{refusal}: --force doesn't override a revocation."
+            words = ["--service", str(self.service), "--to", self.target.name, "--current-secrets"]
+            return (
+                f"{self.target.name} has a revoked secret, so nothing was changed: --force doesn't override a "
+                f"revocation. To run its code with today's secrets:\n  {command_line('rollback', *words)}"
+            )
         if not force and any(each.level is Level.BROKEN for each in self.remarks):
             return f"{refusal}, or give --force if you know that the check is wrong."
         return None

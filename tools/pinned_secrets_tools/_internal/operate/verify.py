@@ -28,10 +28,14 @@ from pinned_secrets._internal.preflight import Findings, TaskSpec, forecast, pre
 from pinned_secrets._internal.preflight.bindings import Binding, Mode, Read, read_entry
 from pinned_secrets._internal.preflight.spec import secret_entries
 from pinned_secrets._internal.stored.snapshots import Owner
+from pinned_secrets_tools._internal.operate import lookup
 
 _NOT_ACTIVE = "It is not ACTIVE, so no service can switch to it. Redeploy its template."
 _UNUSABLE = "ECS can't use its valueFrom. Deploy it through the macro."
 _LITERAL = "It holds {{resolve:...}} as literal text, which ECS doesn't resolve. Deploy it through the macro."
+_MAYBE_REVOKED = "It may have been revoked: its sources are no longer recorded."
+_STILL_SERVED = " A task gets it all the same, for as long as Secrets Manager keeps it."
+_MOVE_ON = "Take today's secrets with `repin` where it runs now, or with `rollback --current-secrets` to go back to it."
 _NOT_ASKED = "the template doesn't pin it (PinAll is off, Exclude or Unchecked names it, or the template rotates it)"
 
 
@@ -68,6 +72,10 @@ class Verification:
     def can_launch(self) -> bool | None:
         levels = {each.level for each in self.remarks}
         return False if Level.BROKEN in levels else None if Level.UNKNOWN in levels else True
+
+    @property
+    def revoked(self) -> bool:
+        return any(each.revoked for each in self.remarks)
 
     @property
     def stale(self) -> bool | None:
@@ -107,7 +115,7 @@ class _Verifier:
             where = _where(slot)
             of_snapshot = list(_of_snapshot(slot, stored))
             problems = [*self._spec.problems, *(() if of_snapshot else foreseen.plan.problems)]
-            problems = [each for each in problems if each.where == where]
+            problems = [each for each in problems if each.where == where and each.code != Standing.REVOKED]
             doubt = foreseen.doubts.get(path)
             found = [
                 *of_snapshot,
@@ -149,13 +157,16 @@ class _Verifier:
     def _of_pin(self, pin: Pin, role: Role | None) -> Iterator[Remark]:
         source, where, standing = pin.source, _where(pin.slot), pin.standing
         if source is None:
-            if standing is Standing.LOST and self._inventory.markers:
-                message = "It may have been revoked: its sources are no longer recorded."
-                yield Remark(where, Level.BROKEN, message, revoked=True, code=standing)
+            if standing is Standing.LOST and pin.slot.snapshot and self._inventory.markers:
+                revoked = " and ".join(map(str, self._inventory.revoked_in(pin.slot.snapshot.name)))
+                cause = f"{revoked} has been revoked." if revoked else _MAYBE_REVOKED
+                yield Remark(where, Level.BROKEN, f"{cause} {_MOVE_ON}", revoked=True, code=standing)
             return
         if standing is Standing.REVOKED:
-            message = messages.revoked(source, self._inventory.home)
-            yield Remark(where, Level.BROKEN, message, revoked=True, code=standing)
+            level, served = (Level.BROKEN, "") if pin.slot.snapshot else (Level.STALE, _STILL_SERVED)
+            yield Remark(where, level, f"{source} has been revoked.{served} {_MOVE_ON}", revoked=True, code=standing)
+            if not pin.slot.snapshot and not lookup.exists(self._inventory.aws, source):
+                yield Remark(where, Level.BROKEN, messages.missing(source), code=Standing.DROPPED)
         elif standing is Standing.DROPPED:
             yield Remark(where, Level.BROKEN, messages.missing(source), code=standing)
         elif change := _change(pin):
@@ -188,7 +199,7 @@ def _of_snapshot(slot: Slot, stored: Mapping[str, Stored]) -> Iterator[Remark]:
         return
     name, where = slot.snapshot.name, _where(slot)
     if name not in stored:
-        message = f"Its snapshot {name} is gone: revoked, pruned or deleted. Deploy a new revision."
+        message = f"Its snapshot {name} is gone: revoked, pruned or deleted."
         yield Remark(where, Level.BROKEN, message, code=Standing.LOST)
     elif stored[name].too_new:
         yield Remark(where, Level.UNKNOWN, stored[name].too_new, code=Standing.UNKNOWN)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.stacks import processed_template
-from pinned_secrets._internal.aws import change_sets, cloudformation, kms, lambdas, ssm
+from pinned_secrets._internal.aws import change_sets, cloudformation, kms, layer_versions, ssm
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.s3 import Bucket
 from pinned_secrets._internal.aws.session import Aws, chunks
@@ -73,7 +73,7 @@ def plan_removal(inventory: Inventory) -> Removal:
     objects = bucket.keys()
     removal.stack = present.stack.id if present else None
     removal.snapshots = pruning.unused(min_age_days=0)
-    removal.layer_versions = sorted(arn for arn in layers if lambdas.has_layer(aws, arn))
+    removal.layer_versions = sorted(arn for arn in layers if layer_versions.exists(aws, arn))
     removal.objects = [key for key in objects or () if _OUR_OBJECT.fullmatch(key)]
     removal.bucket = bucket.name if objects == removal.objects else None
 
@@ -98,7 +98,7 @@ def remove(inventory: Inventory, removal: Removal) -> str | None:
         return f"The stack is {end.status}. {end.failure} Fix that, and run this again."
     Pruning(inventory).delete(removal.snapshots)
     for arn in removal.layer_versions:
-        lambdas.delete_layer(aws, arn)
+        layer_versions.delete(aws, arn)
     bucket = Bucket(aws, inventory.home)
     for key in removal.objects:
         bucket.delete(key)

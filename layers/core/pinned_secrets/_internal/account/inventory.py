@@ -10,9 +10,10 @@ from pinned_secrets._internal.account.usage import Usage, UserKind
 from pinned_secrets._internal.aws import ecs, ssm
 from pinned_secrets._internal.aws.session import Aws, chunks, in_parallel
 from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
-from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.model.references import Location, Source
 from pinned_secrets._internal.model.revisions import Revision, Slot, short_name
 from pinned_secrets._internal.stored.formats import NewerFormat
+from pinned_secrets._internal.stored.revocations import Revocation, copy_id, read_marker
 from pinned_secrets._internal.stored.snapshots import Description, read_description
 
 T = TypeVar("T")
@@ -110,7 +111,16 @@ class Inventory:
     @cached_property
     def markers(self) -> dict[str, int]:
         """The time of every revocation in the region, by its marker's name."""
-        return ssm.times(self.aws, REVOCATION_ROOT)
+        return {each.marker: each.at for each in self.revocations}
+
+    @cached_property
+    def revocations(self) -> list[Revocation]:
+        markers = ssm.search(self.aws, "BeginsWith", [REVOCATION_ROOT])
+        return [read_marker(each.name, each.modified, each.description, self.home) for each in markers]
+
+    def revoked_in(self, snapshot: str) -> list[Source]:
+        """The versions whose revocation deleted that composed snapshot."""
+        return [each.version for each in self.revocations if each.version and copy_id(snapshot) in each.copies]
 
     def all_snapshots(self) -> list[Stored]:
         """Listed afresh each time."""

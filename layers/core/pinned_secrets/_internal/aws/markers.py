@@ -1,6 +1,6 @@
 """Revoking a version, and finding whether one is. A marker's name can be computed, so no search has to find it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from pinned_secrets._internal.aws import ssm
 from pinned_secrets._internal.aws.errors import AwsError
@@ -8,10 +8,10 @@ from pinned_secrets._internal.aws.log import logger
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.names import REVOCATION_ROOT
 from pinned_secrets._internal.model.references import Location, Parameter, Source
-from pinned_secrets._internal.stored.revocations import marker_name, whole
+from pinned_secrets._internal.stored.revocations import describe_marker, marker_name, whole
 
 
-def write_marker(aws: Aws, version: Source) -> bool:
+def write_marker(aws: Aws, version: Source, copies: Collection[str] = ()) -> bool:
     """Returns whether the marker is new.
 
     A write just after a lift may be dropped, and the command line can't read a marker back. So it writes until a
@@ -21,7 +21,7 @@ def write_marker(aws: Aws, version: Source) -> bool:
     was_new: list[bool] = []
 
     def write() -> bool:
-        was_new.append(ssm.put_plain(aws, name, text, "Pinned Secrets: this version is revoked."))
+        was_new.append(ssm.put_plain(aws, name, text, describe_marker(version, copies)))
         return not was_new[-1]
 
     if not ssm.until_stored(aws, write):

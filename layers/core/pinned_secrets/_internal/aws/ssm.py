@@ -126,6 +126,13 @@ def search(aws: Aws, option: str, names: Sequence[str], region: str | None = Non
             )
 
 
+def tagged(aws: Aws, key: str, beginnings: Iterable[str]) -> list[str]:
+    """The names of those whose tag of that key begins with one of those."""
+    by_tag: ParameterStringFilterTypeDef = {"Key": f"tag:{key}", "Option": "BeginsWith", "Values": list(beginnings)}
+    listed = pages(clients.ssm(aws).describe_parameters, ParameterFilters=[by_tag], MaxResults=50)
+    return [each["Name"] for page in listed for each in page.get("Parameters", ())]
+
+
 def describe_all(aws: Aws) -> list[dict[str, Any]]:
     """The metadata of every parameter in the region."""
     found = pages(clients.ssm(aws).describe_parameters, MaxResults=50)
