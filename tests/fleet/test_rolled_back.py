@@ -25,7 +25,7 @@ def looked_up(account):
     return {**current(f"/shop/db:{found.version}"), "LookedUp": {"Parameter": DB.arn, "Modified": found.modified}}
 
 
-@pytest.mark.parametrize("entry", [lambda account: current("/shop/db")], ids=["resource"])
+@pytest.mark.parametrize("entry", [looked_up, lambda account: current("/shop/db")], ids=["macro", "resource"])
 def test_a_deploy_follows_the_owner_until_its_next_rotation(account, stack, entry):
     stack.deploy(task({"DB": entry(account)}))
     roll_back(account)

@@ -50,10 +50,10 @@ def test_each_kind_of_user_has_a_row(account, stack, make):
         ("/shop/db:1", "fixed"),
         ({"ValueFrom": "/shop/db:1", "LookedUp": {"Parameter": "arn", "Modified": "1"}}, "behind"),
         ("/shop/db", "behind"),
-        ("/shop/db:live", "label"),
+        ("/shop/db:live", "unknown"),
         ({"ValueFrom": joined("/shop/db:", {"Ref": "Version"})}, "fixed"),
         ({"ValueFrom": joined("/shop/db:", {"Ref": "Hidden"})}, "fixed"),
-        ({"ValueFrom": joined("/shop/db:", {"Ref": "Label"})}, "label"),
+        ({"ValueFrom": joined("/shop/db:", {"Ref": "Label"})}, "unknown"),
         ({"ValueFrom": {"Ref": "Typed"}}, "fixed"),
         ({"ValueFrom": joined({"Ref": "Key"}, ":", {"Fn::GetAtt": ["Key", "Version"]})}, "fixed"),
         ("/shop/db:{{resolve:ssm:/version}}", "fixed"),
@@ -75,7 +75,7 @@ def test_the_template_tells_whether_a_pin_follows(account, stack, written, state
     serve(account, found)
 
     assert pins(account) == [(state, "1", "2")]
-    assert account.cli("status", "--fail-on-stale").exit_code == (state == "behind")
+    assert account.cli("status", "--fail-on-stale").exit_code == {"fixed": 0, "behind": 1, "unknown": 3}[state]
     assert account.cli("refresh").exit_code == (4 if state == "behind" else 0)
 
 

@@ -6,10 +6,11 @@ import pytest
 
 from pinned_secrets._internal.aws import ecs
 from tests.fleet.test_status import FOLLOWING, rows, serve
-from tests.support import images
+from tests.support import images, quirks, users
 from tests.support.account import HOME, READ_ALL
 from tests.support.fleet import Described, described
 from tests.support.iam.guard import refusal
+from tests.support.repin import Region
 from tests.support.stack import current, task
 
 SECRET = ("--secret", "/shop/db")
@@ -110,3 +111,59 @@ def test_a_pinned_image_has_expired(account, stack, fault, code, words):
     result = account.cli("status", "--fail-on-stale")
 
     assert (result.exit_code, words in result.stdout, "current" in result.stdout) == (code, True, code == 0)
+
+
+def test_a_label_is_asked_for_as_the_execution_role(account):
+    region = Region(account)
+
+    def label(version):
+        account.ssm.label_parameter_version(Name="/shop/db", ParameterVersion=version, Labels=["live"])
+
+    def standing():
+        ((pin,),) = (row["pins"] for row in rows(account))
+        code = verdict(account)
+        assert account.cli("verify", "shop:1", "--fail-on-stale").exit_code == code
+        return pin["state"], pin["current"], code
+
+    label(account.put("/shop/db", "two"))
+    region.deploy({"DB": "/shop/db:live"})
+    label(1)
+    assert standing() == ("behind", "1", 1)
+    label(2)
+    account.put("/shop/db", "three")
+    assert standing() == ("current", "2", 0)
+    for command in ("status", "verify"):
+        account.withhold(command, "lambda:InvokeFunction")
+    assert standing() == ("unknown", "3", 3)
+    assert "you lack the right lambda:InvokeFunction" in account.cli("status").stdout
+
+
+def test_a_repinned_service_has_not_drifted_and_its_stack_is_behind(account):
+    region = Region(account)
+    stack = region.deploy()
+    older = stack.revision
+    stack.deploy(task({"DB": current("/shop/db")}, image="web:2"))
+    released = region.release(stack.revision, "web:3")
+    account.put("/shop/db", "two")
+    for name, revision in (("own", stack.revision), ("older", older), ("released", released)):
+        account.service(name, region.repinned(stack, revision))
+
+    found = {row["name"]: (row["relation"], row["repinned"], row["stack_behind"]) for row in rows(account)}
+
+    assert found == {
+        "main/own": ("repinned", True, True),
+        "main/older": ("rollback", True, True),
+        "main/released": ("clone", True, True),
+    }
+    result = account.cli("status", "--fail-on-stale")
+    assert (result.exit_code, "Stack shop is still behind (/shop/db 1 → 2)" in result.stdout) == (0, True)
+
+
+def test_a_schedule_that_cant_be_read_may_be_behind(account, stack):
+    users.schedule(account, stack.deploy(FOLLOWING))
+    serve(account, described(stack))
+    quirks.under_customer_key(account, "scheduler:GetSchedule")
+
+    result = account.cli("status", "--fail-on-stale")
+
+    assert (result.exit_code, "kms:Decrypt" in result.stdout) == (3, True)

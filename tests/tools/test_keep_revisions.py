@@ -6,9 +6,10 @@ import pytest
 
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.stored.records import STATE
-from tests.support import users
+from tests.support import quirks, users
 from tests.support.fleet import CloudFormation, Described, described
-from tests.support.stack import task
+from tests.support.repin import composed
+from tests.support.stack import current, task
 
 PRUNE = ("prune", "--min-age", "0", "--json", "--keep-revisions")
 
@@ -114,3 +115,21 @@ def test_a_failed_deregistration_deletes_no_snapshot(account, served):
 
     assert account.cli(*PRUNE, 1, "--yes").exit_code == 2
     assert len(account.snapshots()) == 2
+
+
+def test_a_schedule_that_cant_be_read_may_start_any_of_them(account, stack, served):
+    users.schedule(account, stack.revision)
+    quirks.under_customer_key(account, "scheduler:GetSchedule")
+
+    assert (account.cli(*PRUNE, 1, "--yes").exit_code, len(active(account))) == (0, 5)
+
+
+def test_a_composed_values_text_stays_and_goes_with_its_revision(account, stack):
+    stack.deploy(task({"URL": composed("pg://", current("/shop/db"))}))
+    stack.deploy(task())
+    account.before.append(CloudFormation(described(stack)))
+
+    account.cli(*PRUNE, 2, "--yes")
+    assert len(account.snapshots()) == 3
+    account.cli(*PRUNE, 1, "--yes")
+    assert len(account.snapshots()) == 1

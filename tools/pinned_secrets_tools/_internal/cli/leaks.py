@@ -9,7 +9,6 @@ import typer
 from pinned_secrets._internal.account.errors import UsageError
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.model.commands import suggested
-from pinned_secrets._internal.model.names import SNAPSHOT_ROOT
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli import leak_report as report
@@ -230,5 +229,4 @@ def _list(inventories: Sequence[Inventory], as_json: bool) -> None:
 
 def _certainty(found: Holders) -> Exit:
     """A snapshot that is too new to read may be a copy."""
-    unread = any(message.startswith(SNAPSHOT_ROOT) for message in found.too_new)
-    return Exit.UNKNOWN if unread else Exit.YES
+    return Exit.UNKNOWN if found.possible_copies else Exit.YES

@@ -27,7 +27,7 @@ OneSecret = Annotated[
 _NOTES = {
     Standing.BEHIND: "behind",
     Standing.FIXED: "fixed in the template",
-    Standing.LABEL: "follows a label",
+    Standing.LABEL: "unknown: follows a label",
     Standing.ROLLED_BACK: "its rotation was rolled back",
     Standing.FLOATING: "not pinned",
     Standing.REVOKED: "revoked",
@@ -36,6 +36,7 @@ _NOTES = {
     Standing.LOST: "snapshot gone",
     Standing.UNKNOWN: "unknown",
 }
+_RELATIONS = {Relation.REPINNED: "repinned", Relation.ROLLBACK: "older", Relation.CLONE: "a clone"}
 
 
 def status(
@@ -53,16 +54,20 @@ def status(
 ) -> None:
     """List each service, schedule and rule on a pinned revision, with the pins that aren't current."""
     rows: list[Row] = []
+    incomplete: list[str] = []
     inventories, names = connect_all(context, regions, profile, region), [*(names or ()), *(stacks or ())]
     with progress("Looking at services, stacks and secrets") as step:
         for inventory, scope in zip(inventories, scopes(inventories, names), strict=True):
             step(f"Looking at {inventory.home.region}")
             wanted = secret_meanings(secret, inventory)
-            rows += region_status(inventory, scope, wanted, None, whole_region=not names)
+            found = region_status(inventory, scope, wanted, whole_region=not names)
+            rows += found.rows
+            incomplete += found.incomplete
     if not rows:
         refuse_unknown(secret, inventories)
     rows.sort(key=lambda row: row.region)
-    stale, notes = any(row.stale for row in rows), list(dict.fromkeys(note for row in rows for note in row.notes()))
+    stale = any(row.stale for row in rows)
+    notes = [*dict.fromkeys(note for row in rows for note in row.notes()), *incomplete]
     if as_json:
         print_json({"rows": [_as_json(row) for row in rows], "stale": stale, "notes": notes})
     else:
@@ -70,13 +75,13 @@ def status(
         say(_as_table(rows, with_region=len(inventories) > 1) if rows else nothing)
         for note in notes:
             say("\n", one_line(note))
-    if fail_on_stale and (stale or any(row.uncertain for row in rows)):
+    if fail_on_stale and (stale or incomplete or any(row.uncertain for row in rows)):
         raise typer.Exit(Exit.NO if stale else Exit.UNKNOWN)
 
 
 def secret_meanings(text: str | None, inventory: Inventory) -> list[Source]:
     try:
-        return [] if text is None else lookup.meanings(text, inventory.home)
+        return [] if text is None else lookup.resolved(inventory, text)
     except Invalid as error:
         raise UsageError(f"--secret: {error}") from None
 
@@ -94,7 +99,7 @@ def pin_as_json(pin: Pin) -> dict[str, Any]:
         "source": pin.name,
         "pinned": pin.pinned or None,
         "current": pin.current or None,
-        "state": pin.standing,
+        "state": Standing.UNKNOWN if pin.standing.uncertain else pin.standing,
         "follows": pin.follows,
         "rolled_back": str(pin.rolled_back.last) if pin.rolled_back else None,
     }
@@ -111,6 +116,7 @@ def _as_json(row: Row) -> dict[str, Any]:
         "revision": row.revision.name,
         "stack_revision": own and own.name,
         "relation": drift and drift.relation,
+        "repinned": bool(drift and drift.repinned),
         "stack_behind": bool(row.stack_behind),
         "images": shown_images(row.revision),
         "missing_images": list(map(str, row.missing_images)),
@@ -134,12 +140,15 @@ def _summary(row: Row) -> str:
     found = [*dict.fromkeys(f"{pin} ({_NOTES[pin.standing]})" for pin in row.pins if pin.standing in _NOTES)]
     if row.missing_images:
         found.append("image gone")
-    return "; ".join(found) or ("unknown" if row.uncertain else "current" if row.pins else "none")
+    summary = "; ".join(found) or ("unknown" if row.uncertain else "current" if row.pins else "none")
+    return summary + (" (its stack is behind)" if row.stack_behind else "")
 
 
 def _revision(row: Row) -> str:
     drift, own = row.drift, row.definition and row.definition.own
     if drift is None or drift.relation is Relation.OWN:
         return row.revision.name
-    kind = "a clone" if drift.relation is Relation.CLONE else "older"
+    kind = _RELATIONS[drift.relation] + (
+        ", repinned" if drift.repinned and drift.relation is not Relation.REPINNED else ""
+    )
     return f"{row.revision.name} ({kind}; " + (f"the stack has {own.name})" if own else "differs from the stack's)")

@@ -52,6 +52,8 @@ class Holders:
     """What a later release wrote."""
     incomplete: list[str] = field(default_factory=list)
     """Each part of the search that failed, and why."""
+    possible_copies: list[str] = field(default_factory=list)
+    """The snapshots that are too new to read."""
     native: list[str] = field(default_factory=list)
     """The revisions that name the version in Secrets Manager itself. A revocation doesn't stop them."""
     untraced: list[str] = field(default_factory=list)
@@ -130,6 +132,7 @@ class Search:
             recreated=len(origins) > len({origin.source for origin in origins}),
             users=uses,
             too_new=list(filter(None, too_new_messages)),
+            possible_copies=[each.name for each in self._stored if each.too_new],
             incomplete=self._incomplete,
             native=[each.revision for each in holdings if any(map(_is_native, each.variables))],
             untraced=[each.revision for each in holdings if each.untraced and each.revision not in revisions],

@@ -21,7 +21,7 @@ class Summary:
 
     @classmethod
     def of(cls, revision: Revision) -> "Summary":
-        return cls(revision.name, revision.snapshots, owner_of(revision), too_new(revision))
+        return cls(revision.name, revision.parameters, owner_of(revision), too_new(revision))
 
 
 @dataclass(frozen=True)

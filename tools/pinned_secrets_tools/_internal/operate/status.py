@@ -7,7 +7,6 @@ from pinned_secrets._internal.account.drift import Drift
 from pinned_secrets._internal.account.errors import failure
 from pinned_secrets._internal.account.images import ecr_images, unavailable
 from pinned_secrets._internal.account.inventory import Inventory
-from pinned_secrets._internal.account.labels import Labels
 from pinned_secrets._internal.account.ownership import owner_of, too_new
 from pinned_secrets._internal.account.pins import Pin, Standing
 from pinned_secrets._internal.account.stacks import DeployedStack
@@ -84,17 +83,25 @@ class Row:
                 yield f"{self.revision.name} can't start tasks: {image} is gone from ECR. Push it again."
 
 
+@dataclass(frozen=True)
+class RegionStatus:
+    """The rows, and why there may be more."""
+
+    rows: list[Row]
+    incomplete: list[str]
+
+
 def region_status(
     inventory: Inventory,
     scope: Scope,
     secret: Collection[Source],
-    labels: Labels | None,
     *,
     whole_region: bool,
-) -> list[Row]:
+) -> RegionStatus:
     """With a secret, only its users, among which are then running tasks and those that don't pin it."""
-    users = Usage(inventory.aws).users(UserKind if secret else (UserKind.SERVICE, *STARTERS))
-    definitions = survey(inventory, scope.stacks, orphans=whole_region, users=users, labels=labels)
+    usage = Usage(inventory.aws)
+    users = usage.readable_users(UserKind if secret else (UserKind.SERVICE, *STARTERS))
+    definitions = survey(inventory, scope.stacks, orphans=whole_region, users=users)
     rows = [row for definition in definitions for row in _rows(inventory.home.region, definition, secret)]
     if secret:
         rows += _outsiders(inventory, set(users) - {row.user for row in rows}, secret)
@@ -103,7 +110,8 @@ def region_status(
         rows = _named_stacks([row for row in rows if _concerns_secret(row)], scope.stacks, whole_region)
     by_name = {stack.name: stack for stack in scope.stacks}
     rows = _with_images(inventory, [row for row in rows if scope.includes(by_name.get(row.stack or ""), row.user)])
-    return sorted(rows, key=lambda row: (row.stack or "", row.definition.name if row.definition else "", str(row.user)))
+    rows.sort(key=lambda row: (row.stack or "", row.definition.name if row.definition else "", str(row.user)))
+    return RegionStatus(rows, [f"This report may be incomplete: {each}." for each in usage.unread_users()])
 
 
 def _rows(region: str, definition: Definition, secret: Collection[Source]) -> Iterator[Row]:

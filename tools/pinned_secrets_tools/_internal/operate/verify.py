@@ -12,7 +12,7 @@ from pinned_secrets._internal.access import Finding, Role, Verdict
 from pinned_secrets._internal.account.errors import failure
 from pinned_secrets._internal.account.images import ecr_images, unavailable
 from pinned_secrets._internal.account.inventory import Inventory, Stored
-from pinned_secrets._internal.account.labels import Labels, with_labels
+from pinned_secrets._internal.account.labels import with_labels
 from pinned_secrets._internal.account.ownership import owner_of, too_new
 from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
 from pinned_secrets._internal.account.processed import Selection
@@ -84,21 +84,20 @@ class Verification:
         return None if any(each.code in (Standing.LABEL, Standing.UNKNOWN) for each in self.remarks) else False
 
 
-def verify(inventory: Inventory, revision: Revision, labels: Labels | None = None) -> list[Remark]:
+def verify(inventory: Inventory, revision: Revision) -> list[Remark]:
     results = [] if revision.active else [Remark(revision.name, Level.BROKEN, _NOT_ACTIVE, code="not-active")]
     if message := too_new(revision):
         results.append(Remark(revision.name, Level.UNKNOWN, message, code=Standing.UNKNOWN))
     results += [Remark(where, Level.BROKEN, _LITERAL, code="bad-reference") for where in _literal_references(revision)]
     if any(revision.slots):
-        results += _Verifier(inventory, revision, labels).results()
+        results += _Verifier(inventory, revision).results()
     return results + list(_of_images(inventory, revision))
 
 
 class _Verifier:
     """The checks of one revision's secrets."""
 
-    def __init__(self, inventory: Inventory, revision: Revision, labels: Labels | None) -> None:
-        self._labels = labels
+    def __init__(self, inventory: Inventory, revision: Revision) -> None:
         self._inventory, self._revision, self._inspector = inventory, revision, Sources(inventory)
         self._spec = _as_registered(revision, inventory.home, Settings())
 
@@ -150,8 +149,8 @@ class _Verifier:
             cautions.append(Remark(revision.name, Level.WARNING, message, code="unreadable"))
         held = [pin for slot in revision.slots for pin in pins_in(slot, stored, selections.get(slot, ()))]
         pins = self._inspector.judged(held)
-        if self._labels and stack:
-            pins = with_labels(Owner(stack.id, logical_id), revision, pins, self._labels)
+        if stack:
+            pins = with_labels(self._inventory.aws, Owner(stack.id, logical_id), revision, pins)
         return pins, cautions if any(pin.standing is Standing.BEHIND for pin in pins) else []
 
     def _of_pin(self, pin: Pin, role: Role | None) -> Iterator[Remark]:

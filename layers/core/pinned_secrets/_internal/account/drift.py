@@ -7,12 +7,15 @@ from enum import StrEnum
 from pinned_secrets._internal.account.difference import difference, outline
 from pinned_secrets._internal.account.ownership import readable_record
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of
+from pinned_secrets._internal.stored.repins import code_of, repin_on
 
 
 class Relation(StrEnum):
     """What a running revision is to its stack."""
 
     OWN = "own"
+    REPINNED = "repinned"
+    """It is the stack's own with later pins."""
     ROLLBACK = "rollback"
     """It is older than the stack's, whoever registered it. A service of the stack gets there only by a rollback."""
     CLONE = "clone"
@@ -28,12 +31,16 @@ class Drift:
     """For each container whose image differs: the running one, and the stack's."""
     settings: tuple[str, ...] = ()
     """What else differs, as `cpu` or `web/environment`. A secret's version doesn't count."""
+    repinned: bool = False
+    """Whether `repin` registered it. Its relation is then that of the revision whose code it has."""
 
 
 def drift(running: Revision, own: Revision) -> Drift:
     """`own` is the revision that the stack's resource names."""
     if running.name == own.name:
         return Drift(Relation.OWN)
+    if code_of(running) == own.name:
+        return Drift(Relation.REPINNED, repinned=True)
     found = difference(outline(running, {}), outline(own, {}))
     in_both = running.images.keys() & own.images.keys()
 
@@ -52,12 +59,15 @@ def drift(running: Revision, own: Revision) -> Drift:
         Relation.ROLLBACK if _older(running, own) else Relation.CLONE,
         images={name: (running.images[name], own.images[name]) for name in found.images if name in in_both},
         settings=tuple(sorted(settings)),
+        repinned=bool(repin_on(running)),
     )
 
 
 def _older(running: Revision, own: Revision) -> bool:
     if family_of(running.arn) == family_of(own.arn):
-        return number_of(running.arn) < number_of(own.arn)
+        return number_of(code_of(running)) < number_of(own.arn)
+    if repin := repin_on(running):
+        return not repin.clone
     theirs, ours = readable_record(running), readable_record(own)
     if theirs and ours:
         return theirs.at < ours.at

@@ -29,7 +29,7 @@ class Standing(StrEnum):
     FIXED = "fixed"
     """There is a later version, and the template names this one."""
     LABEL = "label"
-    """There is a later version. Which one has the label can't be told from metadata."""
+    """There is a later version. Which one has the label is unknown, since the provider couldn't tell."""
     ROLLED_BACK = "rolled-back"
     """There is a later version, and its owner has rolled that back to this one."""
     FLOATING = "floating"

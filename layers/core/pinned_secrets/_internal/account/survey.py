@@ -9,20 +9,21 @@ from dataclasses import dataclass, field, replace
 
 from pinned_secrets._internal.account.drift import Drift, Relation, drift
 from pinned_secrets._internal.account.inventory import Inventory
-from pinned_secrets._internal.account.labels import Labels, with_labels
+from pinned_secrets._internal.account.labels import with_labels
 from pinned_secrets._internal.account.ownership import owner_of, readable_record, stack_uuid, too_new
 from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.account.sources import Sources
 from pinned_secrets._internal.account.stacks import DeployedStack
-from pinned_secrets._internal.account.usage import STARTERS, Usage, User, UserKind
+from pinned_secrets._internal.account.usage import STARTERS, UnreadUser, Usage, User, UserKind
 from pinned_secrets._internal.aws import ecs
-from pinned_secrets._internal.aws.session import in_parallel
+from pinned_secrets._internal.aws.session import Aws, in_parallel
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets._internal.model.phases import Phase
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision, Slot, family_of, is_revision_arn, short_name
 from pinned_secrets._internal.preflight.spec import name_of
+from pinned_secrets._internal.stored.repins import repin_on
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.template.rename import referenced
 
@@ -44,6 +45,8 @@ class Definition:
     users: dict[User, Revision] = field(default_factory=dict)
     pins: dict[str, list[Pin]] = field(default_factory=dict)
     """Of each of those revisions, by its name."""
+    unread: list[UnreadUser] = field(default_factory=list)
+    """What may start it too, but can't be read."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -82,7 +85,9 @@ class Definition:
     def drift_of(self, revision: Revision) -> Drift:
         if self.own:
             return drift(revision, self.own)
-        return Drift(Relation.ROLLBACK if readable_record(revision) else Relation.CLONE)
+        repin = repin_on(revision)
+        ours = readable_record(revision) or (repin and not repin.clone)
+        return Drift(Relation.ROLLBACK if ours else Relation.CLONE, repinned=bool(repin))
 
 
 def survey(
@@ -92,14 +97,14 @@ def survey(
     orphans: bool = False,
     thorough: bool = False,
     users: Collection[User] | None = None,
-    labels: Labels | None = None,
 ) -> list[Definition]:
     """The definitions of those stacks. With `orphans`, also those of deleted stacks that something still runs.
 
-    By default the users are all but running tasks. Without `labels`, a pin may be left as `Standing.LABEL`.
+    Unless the `users` are given, it looks for all but running tasks.
     """
+    usage = Usage(inventory.aws)
     if users is None:
-        users = Usage(inventory.aws).users((UserKind.SERVICE, *STARTERS))
+        users = usage.readable_users((UserKind.SERVICE, *STARTERS))
     described = {each.name: each for each in inventory.revisions(user.revision for user in users)}
     running = {user: described[user.revision] for user in users if user.revision in described}
 
@@ -126,8 +131,9 @@ def survey(
             definitions.append(Definition(by_uuid.get(uuid), logical_id, users=left))
     definitions = [each for each in definitions if each.revisions]
     _judge_pins(inventory, definitions)
-    if labels:
-        in_parallel(lambda definition: _ask_labels(definition, labels), definitions)
+    in_parallel(lambda definition: _ask_labels(inventory.aws, definition), definitions)
+    for each in definitions:
+        each.unread = usage.unread_users()
     return definitions
 
 
@@ -151,13 +157,18 @@ def _not_evident(inventory: Inventory, definitions: list[Definition]) -> list[De
             if of_last_deploy or (record and revision.name in latest and not record.families):
                 definition.own = revision
                 return True
-        return bool(revisions) and all(each.active and not readable_record(each) for each in revisions)
+        return bool(revisions) and all(map(_is_clone, revisions))
 
     left = [each for each in definitions if not settle(each, ())]
     if sum(bool(each.users) for each in left) <= _WORTH_A_LISTING:
         return left
     latest = set({family_of(arn): short_name(arn) for arn in reversed(ecs.list_revisions(inventory.aws))}.values())
     return [each for each in left if not settle(each, latest)]
+
+
+def _is_clone(revision: Revision) -> bool:
+    repin = repin_on(revision)
+    return revision.active and (repin.clone if repin else not readable_record(revision))
 
 
 def _ask_stacks(inventory: Inventory, definitions: list[Definition]) -> None:
@@ -201,11 +212,11 @@ def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
         definition.pins = {name: [_against_own(pin, own) for pin in pins] for name, pins in definition.pins.items()}
 
 
-def _ask_labels(definition: Definition, labels: Labels) -> None:
+def _ask_labels(aws: Aws, definition: Definition) -> None:
     if definition.stack:
         owner = Owner(definition.stack.id, definition.logical_id)
         for revision in definition.revisions:
-            definition.pins[revision.name] = with_labels(owner, revision, definition.pins[revision.name], labels)
+            definition.pins[revision.name] = with_labels(aws, owner, revision, definition.pins[revision.name])
 
 
 def _against_own(pin: Pin, own: Collection[Pin]) -> Pin:

@@ -75,7 +75,8 @@ class RoleSession:
         elif finding.verdict is Verdict.DENY:
             return f"{finding}\nAWS said: {refusal}"
         elif finding.verdict is Verdict.UNKNOWN:
-            cause = str(finding).partition("\n")[2] + " Check that first, and then any SCP, RCP or VPC endpoint policy."
+            doubt = f"{finding.cause} {finding.fix}" if finding.fix else finding.cause
+            cause = f"{doubt} Check that first, and then any SCP, RCP or VPC endpoint policy."
         else:
             cause = (
                 "Its policies allow it, so an SCP, an RCP or a VPC endpoint policy is the likely cause. Check those."
