@@ -300,6 +300,10 @@ def test_a_stack_sets_provider_is_found_and_left_to_it(operator, tmp_path):
     assert f"Stack {name} holds the provider" in refused.stderr
     assert "WritableNames is empty" in operator.run("encrypt", "/shop/key").stderr
 
+    operator.withheld.add("lambda:ListTags")
+    assert "lambda:ListTags" in operator.run("install", "--yes").stderr
+    assert operator.writes == []
+
 
 def test_package_replaces_only_its_own_template(aws, tmp_path):
     operator = Operator("us-east-1")

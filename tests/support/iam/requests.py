@@ -157,9 +157,14 @@ def _switch(call):
     return _passed(resources.roles_of_revision(call.region, call["taskDefinition"] or ""), ECS_TASKS)
 
 
+def _describe_stacks(call):
+    return [] if call["StackName"] else [Request("cloudformation:ListStacks")]
+
+
 # What else the caller must be allowed, since the service does it for them, by action or else by service.
 ON_BEHALF = {
     "cloudformation": lambda call: _passed([call["RoleARN"]], "cloudformation.amazonaws.com"),
+    "cloudformation:DescribeStacks": _describe_stacks,
     "ecs:RegisterTaskDefinition": _register,
     "ecs:UpdateService": _switch,
     "secretsmanager:GetSecretValue": _read_secret,

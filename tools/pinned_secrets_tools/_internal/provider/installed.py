@@ -56,10 +56,12 @@ def find(aws: Aws) -> Installed | None:
     if stack := cloudformation.stack(aws, PROVIDER_STACK):
         return Installed(PROVIDER_STACK, stack)
     try:
-        tags = (lambdas.function(aws, _FUNCTION) or {}).get("Tags", {})
+        function = lambdas.function(aws, _FUNCTION) or {}
     except AwsError as error:
         if not error.code.startswith("AccessDenied"):
             raise
         return None  # Whoever has no StackSet shouldn't need that right.
-    name = tags.get("aws:cloudformation:stack-name")
+    if unread := function.get("TagsError"):
+        raise AwsError("lambda:ListTags", unread["ErrorCode"], f"the tags of {_FUNCTION} name the provider's stack")
+    name = function.get("Tags", {}).get("aws:cloudformation:stack-name")
     return Installed(name, stack) if name and (stack := cloudformation.stack(aws, name)) else None
