@@ -14,6 +14,7 @@ from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Parameter
 from pinned_secrets._internal.model.secret_values import MAX_BYTES, storable
 from pinned_secrets._internal.stored import ciphertext
+from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect
 from pinned_secrets_tools._internal.cli.output import print_json
 from pinned_secrets_tools._internal.errors import UsageError
@@ -36,7 +37,7 @@ def encrypt(
     account = connect(context, profile, region)
     provider = installed.find(account.aws)
     if not provider:
-        raise UsageError(f"{account.home.region} has no {PROVIDER_STACK} stack. Install it, with WritableNames set.")
+        raise UsageError(f"{invocation.place()} has no {PROVIDER_STACK} stack. Install it, with WritableNames set.")
     key_arn = provider.stack.outputs.get("EncryptionKeyArn", "")
     writable_names = provider.stack.parameters.get("WritableNames", "").replace(",", " ").split() if key_arn else []
     if mistake := declaration_rules.name_mistake(name, account.home, writable_names):

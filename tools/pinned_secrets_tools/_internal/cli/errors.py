@@ -56,7 +56,7 @@ class _ShowCalls(logging.Handler):
     """Prints the log of AWS calls."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"debug: {record.getMessage()}", stderr=True, whole=True)
+        say(f"debug: {record.getMessage()}", stderr=True)
 
 
 def _unexpected(error: Exception, *, debug: bool) -> str:

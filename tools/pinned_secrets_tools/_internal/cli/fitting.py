@@ -14,7 +14,7 @@ from pinned_secrets_tools._internal.cli.pasting import COMMAND, SNIPPET
 _WIDEST, _NARROWEST = 80, 40
 _DEEPEST_HANG = 24
 _PASTED = re.compile(rf"`(?:{COMMAND.pattern})`|{SNIPPET.pattern}")
-_WORD = re.compile(rf"(?P<gap> *)(?P<word>(?:{_PASTED.pattern}|[^ ])+)")
+_WORD = re.compile(rf"(?P<gap> *)(?P<word>(?:{_PASTED.pattern}|`[^`]{{1,60}}`|[^ ])+)")
 _SHORTER = {
     r"(sha256:[0-9a-f]{12})[0-9a-f]{52}": r"\1…",
     rf"{SNAPSHOT_ROOT}[^/ ]+/[0-9a-f-]{{36}}/(\S+\.[0-9a-f]{{6}})[0-9a-f]{{12}}": rf"{SNAPSHOT_ROOT}…/\1…",

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.errors import EXPECTED, explained
 from pinned_secrets_tools._internal.cli.options import Json, Overrides, Profile, Region, Yes, connect, parameter_values
 from pinned_secrets_tools._internal.cli.output import (
@@ -136,7 +137,7 @@ def doctor(
 
 
 def _show(region: str, checks: list[dict[str, Any]]) -> None:
-    say(region)
+    say(f"{region}, in account {invocation.current().homes[0].account}")
     for each in checks:
         say("  ", badge(each["status"]), " " * (8 - len(each["status"])), f"{each['check']:<10} {each['message']}")
         if each["fix"]:

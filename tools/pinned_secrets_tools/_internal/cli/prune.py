@@ -57,11 +57,6 @@ def prune(
         deregistered = pruning.deregister(revisions, retention) if retention and revisions and agreed else []
         deleted = pruning.delete(names, deregistered) if names and agreed else []
     kept_revisions = pruning.kept_revisions.items()
-    if not as_json:
-        if kept_revisions:
-            say(listing("Old revisions that are kept", _capped([f"{name}: {why}" for name, why in kept_revisions])))
-        for text in (*_kept(pruning.kept), *pruning.too_new):
-            say(text)
     result = {
         "unused": names,
         "deleted": deleted,
@@ -75,8 +70,13 @@ def prune(
     nothing = "" if names or revisions else f"There is nothing to delete in {invocation.place()}. "
     if as_json:
         print_json(result)
-    elif agreed:
-        say(f"{nothing}{message}Snapshots deleted: {len(deleted)}.")
+    else:
+        if agreed:
+            say(f"{nothing}{message}Snapshots deleted: {len(deleted)}.")
+        if kept_revisions:
+            say(listing("Old revisions that are kept", _capped([f"{name}: {why}" for name, why in kept_revisions])))
+        for text in (*_kept(pruning.kept), *pruning.too_new):
+            say(text)
     raise typer.Exit(Exit.YES if agreed else Exit.NOT_CONFIRMED)
 
 

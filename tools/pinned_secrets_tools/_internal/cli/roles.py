@@ -15,6 +15,7 @@ from pinned_secrets._internal.preflight.role_rules import usable_role
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, connect, source_argument
 from pinned_secrets_tools._internal.cli.output import Exit, badge, print_json, say, working
 from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.lookup import nearest_secret
 from pinned_secrets_tools._internal.provider import onboard as onboarding
 from pinned_secrets_tools._internal.provider.settings import required_settings
 
@@ -39,7 +40,7 @@ def explain(
         target = inspector.target(source, found)
     if target is None:
         hint = "" if secret.startswith("arn:") else " For Secrets Manager, give the secret's ARN."
-        raise UsageError(messages.missing(source) + hint)
+        raise UsageError(messages.missing(source) + (nearest_secret(account.aws, [source]) or hint))
     finding = judge(found, target, account.home, inspector.now)
     if as_json:
         print_json(finding)

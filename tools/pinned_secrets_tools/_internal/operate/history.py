@@ -118,6 +118,12 @@ def _with_lost_sources(inventory: Inventory, found: Outline, slots: list[Slot]) 
     return replace(found, secrets=secrets)
 
 
+def changes_between(inventory: Inventory, old: Revision, new: Revision) -> list[str]:
+    stored = inventory.snapshots_of([old, new])
+    before, after = (_with_lost_sources(inventory, outline(each, stored), list(each.slots)) for each in (old, new))
+    return _worded(difference(before, after))
+
+
 def _summary(revision: Revision) -> tuple[Entry, list[Slot], Outline]:
     """What can be told before the snapshots are known."""
     registered = revision.definition.get("registeredAt")

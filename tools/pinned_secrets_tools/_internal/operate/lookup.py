@@ -160,13 +160,13 @@ def nothing_matches(inventory: Inventory, sources: Sequence[Source], place: str 
                 f"Its current version is {found.version}."
             )
     place = place or f"account {inventory.home.account}, {inventory.home.region}"
-    advice = _nearest(inventory.aws, sources) or " Check the name, the version and --region."
+    advice = nearest_secret(inventory.aws, sources) or " Check the name, the version and --region."
     return NoMatch(
         f"nothing in {place} matches {source}: no parameter, secret, snapshot, revision or revocation.{advice}"
     )
 
 
-def _nearest(aws: Aws, sources: Sequence[Source]) -> str:
+def nearest_secret(aws: Aws, sources: Sequence[Source]) -> str:
     """From as many names as a few calls give, starting with the neighbours."""
     name = sources[-1].name
     neighbours = rooted(name).rpartition("/")[0] + "/"

@@ -15,7 +15,7 @@ from pinned_secrets._internal.model.commands import command_line
 from pinned_secrets._internal.model.images import can_move
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.operate.history import changes
+from pinned_secrets_tools._internal.operate.history import changes_between
 from pinned_secrets_tools._internal.operate.naming import runs
 from pinned_secrets_tools._internal.operate.target import choose
 from pinned_secrets_tools._internal.operate.verify import Level, Remark, verify
@@ -53,7 +53,7 @@ def plan_rollback(inventory: Inventory, service: ecs.Service, to: str | None) ->
     choice = choose(inventory, service, running, to)
     chosen = choice.revision
     remarks = [each for each in verify(inventory, chosen) if each.level is not Level.OK] + _moving_tags(chosen)
-    found = changes(running, chosen, inventory.snapshots_of([running, chosen]))
+    found = changes_between(inventory, running, chosen)
     return RollbackPlan(service, running, chosen, choice.notes, remarks, found)
 
 

@@ -76,7 +76,7 @@ class Installer:
         if not present:
             return None
         if present.name != PROVIDER_STACK:
-            return f"Stack {present.name} holds the provider. Update it as it was made, with `pinned-secrets package`."
+            return f"Stack {present.name} holds the provider. Update it as it was made, with what `package` writes."
         if remedy := present.remedy(home.region):
             return f"Stack {present.name} is {present.stack.status}. {remedy}"
         if is_newer(present.version, than=self.version):

@@ -88,7 +88,7 @@ class Takeover:
                     role, self.resources[role], self._provider.role, prefix
                 )
             except Invalid as error:
-                message = f"{error} Or set EditRole: false, and add what `pinned-secrets onboard` prints."
+                message = f"{error} Or set EditRole: false, and add what the command `onboard` prints."
                 self.problems.append(Problem(role, message, ("Resources", role, "Properties"), code=error.code))
 
     def convert(self, definition: Definition, request_id: str, among: Sequence[Definition] = ()) -> dict[str, Any]:

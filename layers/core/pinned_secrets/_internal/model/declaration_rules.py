@@ -145,7 +145,7 @@ _ANYTHING: Rule = (lambda _: True, "")
 _PROPERTIES: dict[str, Rule] = {
     "Name": _ANYTHING,
     "Generate": (lambda value: isinstance(value, dict), "an object, such as {Length: 32}"),
-    "Encrypted": (_text(".*"), "the text that `pinned-secrets encrypt` prints"),
+    "Encrypted": (_text(".*"), "the text that the command `encrypt` prints"),
     "KeyId": (_text(r"[a-zA-Z0-9:/_-]{1,256}"), "the id, ARN or alias of a KMS key"),
     "Description": (_text(r".{0,1024}"), "text of at most 1024 characters"),
     "Tags": (lambda value: isinstance(value, list), "a list, such as [{Key: team, Value: shop}]"),

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from pinned_secrets._internal.model.references import Location, Parameter, Source
-from pinned_secrets._internal.stored.revocations import whole
 
 
 def no_execution_role(*, has_task_role: bool, in_container: bool) -> str:
@@ -53,5 +52,4 @@ def missing_version(name: str, selector: str, current: str) -> str:
 
 
 def revoked(source: Source, home: Location) -> str:
-    target = whole(source).value_from(home)
-    return f"{source} has been revoked. Pin another version, or run `pinned-secrets revoke --undo {target}`."
+    return f"{source} has been revoked. No deploy in {home.region} may take it: write a new version, or pin another."

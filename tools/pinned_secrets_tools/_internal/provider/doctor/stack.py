@@ -33,7 +33,7 @@ def version(examination: Examination) -> Iterator[Diagnosis]:
     elif examination.installed.name == PROVIDER_STACK:
         yield Diagnosis(Status.BROKEN, message, f"Run `pinned-secrets install --region {examination.home.region}`.")
     else:
-        yield Diagnosis(Status.BROKEN, message, "Update its stack with what `pinned-secrets package DIR` writes.")
+        yield Diagnosis(Status.BROKEN, message, "Update its stack with what `pinned-secrets package out` writes.")
 
 
 def functions(examination: Examination) -> Iterator[Diagnosis]:
