@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from pinned_secrets._internal.repin.function import handle
 from pinned_secrets._internal.repin.protocol import FUNCTION
 from tests.support.fleet import CloudFormation, described
+from tests.support.iam.guard import refusal
 from tests.support.stack import Stack, current, task
 
 CONTEXT = SimpleNamespace(get_remaining_time_in_millis=lambda: 300_000)
@@ -75,7 +76,9 @@ class Region:
         return self.account.ecs.describe_services(cluster="main", services=[service])["services"][0]["taskDefinition"]
 
     def _answer(self, call):
-        if call.action == "lambda:Invoke" and self.has_function:
+        if call.action == "lambda:Invoke":
+            if not self.has_function:
+                raise refusal("ResourceNotFoundException", "Function not found")
             assert call.parameters["FunctionName"] == FUNCTION
             return {"Payload": io.BytesIO(json.dumps(self.invoke(json.loads(call.parameters["Payload"]))).encode())}
         if not call.action.startswith("cloudformation:"):

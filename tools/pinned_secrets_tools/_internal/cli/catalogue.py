@@ -26,6 +26,7 @@ JOBS = {
     },
     "Rotate": {
         "status": Entry("status", "List what runs on pinned revisions, and which pins are behind.", "shop"),
+        "repin": Entry("repin", "Move what is running onto the current versions of its secrets.", "--secret /shop/db"),
         "refresh": Entry("refresh", "Move stacks onto the current versions of their secrets.", "shop"),
     },
     "In an incident": {

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pinned_secrets._internal.account.drift import Drift, Relation, drift
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.labels import with_labels
-from pinned_secrets._internal.account.ownership import owner_of, readable_record, stack_uuid, too_new
+from pinned_secrets._internal.account.ownership import is_pipelines, owner_of, readable_record, stack_uuid, too_new
 from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.account.sources import Sources
@@ -21,9 +21,9 @@ from pinned_secrets._internal.aws.session import Aws, in_parallel
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets._internal.model.phases import Phase
 from pinned_secrets._internal.model.references import Source
-from pinned_secrets._internal.model.revisions import Revision, Slot, family_of, is_revision_arn, short_name
+from pinned_secrets._internal.model.revisions import Revision, Slot, family_of, is_revision_arn, number_of, short_name
 from pinned_secrets._internal.preflight.spec import name_of
-from pinned_secrets._internal.stored.repins import repin_on
+from pinned_secrets._internal.stored.repins import has_latest_code, repin_on
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.template.rename import referenced
 
@@ -47,6 +47,8 @@ class Definition:
     """Of each of those revisions, by its name."""
     unread: list[UnreadUser] = field(default_factory=list)
     """What may start it too, but can't be read."""
+    latest: Revision | None = None
+    """Its family's latest revision, if that was asked for, and no user is likely to have it."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -62,7 +64,7 @@ class Definition:
 
     @property
     def revisions(self) -> Collection[Revision]:
-        return {each.name: each for each in (*self.users.values(), self.own) if each}.values()
+        return {each.name: each for each in (*self.users.values(), self.own, self.latest) if each}.values()
 
     def selections(self, slot: Slot) -> list[Selection]:
         """How the template chooses the versions of that variable."""
@@ -85,9 +87,7 @@ class Definition:
     def drift_of(self, revision: Revision) -> Drift:
         if self.own:
             return drift(revision, self.own)
-        repin = repin_on(revision)
-        ours = readable_record(revision) or (repin and not repin.clone)
-        return Drift(Relation.ROLLBACK if ours else Relation.CLONE, repinned=bool(repin))
+        return Drift(Relation.CLONE if is_pipelines(revision) else Relation.ROLLBACK, repinned=bool(repin_on(revision)))
 
 
 def survey(
@@ -97,6 +97,7 @@ def survey(
     orphans: bool = False,
     thorough: bool = False,
     users: Collection[User] | None = None,
+    latest: bool = False,
 ) -> list[Definition]:
     """The definitions of those stacks. With `orphans`, also those of deleted stacks that something still runs.
 
@@ -130,6 +131,8 @@ def survey(
         if orphans or uuid in by_uuid:
             definitions.append(Definition(by_uuid.get(uuid), logical_id, users=left))
     definitions = [each for each in definitions if each.revisions]
+    if latest:
+        in_parallel(lambda definition: _find_latest(inventory, definition), definitions)
     _judge_pins(inventory, definitions)
     in_parallel(lambda definition: _ask_labels(inventory.aws, definition), definitions)
     for each in definitions:
@@ -167,8 +170,7 @@ def _not_evident(inventory: Inventory, definitions: list[Definition]) -> list[De
 
 
 def _is_clone(revision: Revision) -> bool:
-    repin = repin_on(revision)
-    return revision.active and (repin.clone if repin else not readable_record(revision))
+    return revision.active and is_pipelines(revision)
 
 
 def _ask_stacks(inventory: Inventory, definitions: list[Definition]) -> None:
@@ -193,6 +195,21 @@ def _claim(definitions: list[Definition], unclaimed: dict[User, Revision]) -> No
                 definition.users[user] = revision
 
 
+def _find_latest(inventory: Inventory, definition: Definition) -> None:
+    """It costs no call while something runs the stack's revision, or a later release."""
+    own = definition.own
+    if own is None:
+        return
+    family = family_of(own.arn)
+    for user, revision in definition.users.items():
+        not_older = family_of(revision.arn) == family and number_of(revision.arn) >= number_of(own.arn)
+        if not_older and (user.follows_family or has_latest_code(revision)):
+            return
+    for revision in inventory.revisions(ecs.list_revisions(inventory.aws, family, enough=1)[:1]):
+        if owner_of(revision) in ("", Owner(*definition.key).path):
+            definition.latest = revision
+
+
 def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
     sources = Sources(inventory)
     stored = sources.snapshots(revision for each in definitions for revision in each.revisions)
@@ -201,7 +218,7 @@ def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
         for definition in definitions
         for revision in definition.revisions
         for slot in revision.slots
-        for pin in pins_in(slot, stored, definition.selections(slot))
+        for pin in pins_in(slot, stored, definition.selections(slot) or _fixed_by_pipeline(revision, slot))
     ]
     for definition in definitions:
         definition.pins = {revision.name: [] for revision in definition.revisions}
@@ -210,6 +227,11 @@ def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
     for definition in definitions:
         own = definition.pins[definition.own.name] if definition.own else []
         definition.pins = {name: [_against_own(pin, own) for pin in pins] for name, pins in definition.pins.items()}
+
+
+def _fixed_by_pipeline(revision: Revision, slot: Slot) -> list[Selection]:
+    """For a variable that the template doesn't have. A pipeline that names a version id means that version."""
+    return [Selection(slot.source, fixed=True)] if not slot.snapshot and is_pipelines(revision) else []
 
 
 def _ask_labels(aws: Aws, definition: Definition) -> None:

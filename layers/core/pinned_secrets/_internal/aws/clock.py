@@ -15,11 +15,13 @@ RATE_LIMITS = {
     "ssm:GetParameters": (40, 40),
     "ecs:modify": (20, 1),
     "ecs:read": (50, 20),
+    "ecs:UpdateService": (50, 5),
+    "ecs:TagResource": (20, 10),
 }
 
 
 def rate_group(action: str) -> str:
-    if not action.startswith("ecs:"):
+    if action in RATE_LIMITS or not action.startswith("ecs:"):
         return action
     return "ecs:read" if action.startswith(("ecs:Describe", "ecs:List")) else "ecs:modify"
 

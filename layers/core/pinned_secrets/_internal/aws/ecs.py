@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from pinned_secrets._internal.aws import clients
@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from types_boto3_ecs.type_defs import FailureTypeDef, ServiceTypeDef, TagTypeDef
 
 
+_LAUNCH = (
+    "launchType",
+    "capacityProviderStrategy",
+    "platformVersion",
+    "networkConfiguration",
+    "loadBalancers",
+    "serviceRegistries",
+)
 _ENDED_BADLY = ("STOPPED", "ROLLBACK_SUCCESSFUL", "ROLLBACK_FAILED")
 
 
@@ -32,6 +40,15 @@ class Service:
     deployments: tuple[dict[str, Any], ...]
     load_balancers: tuple[dict[str, Any], ...]
     desired_count: int | None = None
+    launch: Mapping[str, Any] = field(default_factory=dict)
+    """How its tasks are launched, as CreateTaskSet takes it."""
+    external_id: str = ""
+    """What its primary task set's controller calls that deployment."""
+
+    @property
+    def running(self) -> str | None:
+        """The ARN of the revision that it runs. `None` if it has no task set."""
+        return self.revision or max(self.revisions, key=number_of, default=None)
 
     def __str__(self) -> str:
         return f"{self.cluster.rpartition('/')[2]}/{self.name}"
@@ -176,8 +193,9 @@ def running_revisions(aws: Aws, cluster: str) -> set[str]:
     return set(running_tasks(aws, cluster).values())
 
 
-def switch(aws: Aws, service: Service, revision: str) -> None:
-    clients.ecs(aws).update_service(cluster=service.cluster, service=service.name, taskDefinition=revision)
+def switch(aws: Aws, service: Service, revision: str) -> Service:
+    reply = clients.ecs(aws).update_service(cluster=service.cluster, service=service.name, taskDefinition=revision)
+    return _service(service.cluster, reply["service"])
 
 
 def _service_arns(aws: Aws, cluster: str) -> list[str]:
@@ -192,17 +210,25 @@ def _service(cluster: str, found: "ServiceTypeDef") -> Service:
         *(each.get("taskDefinition") for each in deployments),
         *(each.get("taskDefinition") for each in found.get("taskSets") or ()),
     }
-    primary = (each["taskDefinition"] for each in found.get("taskSets") or () if each.get("status") == "PRIMARY")
+    primary: Mapping[str, Any] = next(
+        (each for each in found.get("taskSets") or () if each.get("status") == "PRIMARY"), {}
+    )
+    settings: Mapping[str, Any] = {**found, **{key: value for key, value in primary.items() if value}}
+    launch = {key: settings[key] for key in _LAUNCH if settings.get(key)}
+    if "capacityProviderStrategy" in launch:
+        launch.pop("launchType", None)
     controller = found.get("deploymentController")
     return Service(
         cluster=cluster,
         name=found["serviceName"],
-        revision=next(primary, found.get("taskDefinition")),
+        revision=settings.get("taskDefinition"),
         revisions=frozenset(filter(None, revisions)),
         controller=controller.get("type", "ECS") if controller else "ECS",
         deployments=tuple(map(dict, deployments)),
         load_balancers=tuple(map(dict, found.get("loadBalancers") or ())),
         desired_count=found.get("desiredCount"),
+        launch=launch,
+        external_id=primary.get("externalId") or "",
     )
 
 

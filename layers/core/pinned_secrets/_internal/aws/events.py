@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from pinned_secrets._internal.aws import clients
 from pinned_secrets._internal.aws.clients import pages
@@ -68,7 +69,7 @@ def schedules(aws: Aws) -> list[Starter]:
         target = client.get_schedule(GroupName=group, Name=name)["Target"]
         if target.get("EcsParameters"):
             yield target["EcsParameters"]["TaskDefinitionArn"]
-        elif revision := _named_in_input(target.get("Input", "")):
+        elif revision := named_in_input(target.get("Input", "")):
             yield revision
 
     listed = [
@@ -99,6 +100,29 @@ def pipes(aws: Aws) -> list[Starter]:
     return _read_all(aws, listed, started_by)
 
 
+def rule_request(aws: Aws, name: str) -> dict[str, Any]:
+    """The PutTargets that would leave the rule as it is."""
+    bus, _, rule = name.rpartition("/")
+    listed = pages(clients.events(aws).list_targets_by_rule, Rule=rule, EventBusName=bus)
+    return {"Rule": rule, "EventBusName": bus, "Targets": [each for page in listed for each in page["Targets"]]}
+
+
+def schedule_request(aws: Aws, path: str) -> dict[str, Any]:
+    """The same for UpdateSchedule, which resets whatever it isn't given."""
+    group, _, name = path.partition("/")
+    found = clients.scheduler(aws).get_schedule(GroupName=group, Name=name)
+    taken = aws.client("scheduler").meta.service_model.operation_model("UpdateSchedule").input_shape.members
+    return {key: value for key, value in found.items() if key in taken and value is not None}
+
+
+def pipe_request(aws: Aws, name: str) -> dict[str, Any]:
+    """The same for UpdatePipe, which replaces only the fields that it is given."""
+    found = clients.pipes(aws).describe_pipe(Name=name)
+    return {
+        key: value for key, value in found.items() if key in ("Name", "RoleArn", "KmsKeyIdentifier", "TargetParameters")
+    }
+
+
 def _region_lacks(aws: Aws, listing: str) -> bool:
     """botocore's list of regions may be out of date, so a service is absent only if its host is too."""
     if aws.is_known_to_offer(listing.partition(":")[0]):
@@ -117,7 +141,7 @@ def _takes_a_definition(target: str, region: str) -> bool:
     return f":ecs:{region}:" in target or target.lower().partition(":aws-sdk:ecs:")[2] in _CALLS_ON_A_DEFINITION
 
 
-def _named_in_input(text: str) -> str:
+def named_in_input(text: str) -> str:
     try:
         return str(json.loads(text)["TaskDefinition"])
     except (ValueError, TypeError, KeyError):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pinned_secrets._internal.account.pins import is_among
+from pinned_secrets._internal.account.pins import is_among, selection_of
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.model.references import Parameter, Secret, Source
 from pinned_secrets._internal.preflight.bindings import Read
@@ -17,8 +17,7 @@ def chosen_by(recipe: Recipe, selections: Sequence[Selection]) -> list[Selection
     pairs = list(zip(sources, selections, strict=False))
     if len(sources) == len(selections) and all(_may_name(selection, source) for source, selection in pairs):
         return list(selections)
-    matching = ([each for each in selections if _may_name(each, source)] for source in sources)
-    return [min(found, key=lambda each: each.fixed, default=Selection(None, fixed=False)) for found in matching]
+    return [selection_of(source, selections) for source in sources]
 
 
 def parts_for(

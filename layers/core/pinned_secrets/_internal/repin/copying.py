@@ -11,7 +11,6 @@ from pinned_secrets._internal.account.pins import is_among, pins_in
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.errors import AwsError
-from pinned_secrets._internal.aws.markers import read_revocations
 from pinned_secrets._internal.model.commands import suggested
 from pinned_secrets._internal.model.problems import Invalid, Path, Problem, Refusal
 from pinned_secrets._internal.model.references import Parameter, Source
@@ -83,7 +82,7 @@ class Copier:
         slots = self._revision.slots
         names = {(each.container, each.variable): each.snapshot.name for each in slots if each.snapshot}
         held = Held(names, descriptions=self._descriptions)
-        revocations = read_revocations(job.aws, pinned_versions(proof.passed.values(), proof.values))
+        revocations = job.revocations(pinned_versions(proof.passed.values(), proof.values))
         plan = decide(spec, findings, proof.passed, proof.values, held, revocations, ImagePins())
         if problems := [*spec.problems, *findings.problems, *proof.problems, *plan.problems]:
             raise Refusal(problems)

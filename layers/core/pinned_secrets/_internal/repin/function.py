@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pinned_secrets._internal.account.difference import role_names
@@ -14,6 +15,7 @@ from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.log import logger, report_bug
 from pinned_secrets._internal.aws.session import Aws, default_session
 from pinned_secrets._internal.model.problems import Invalid, Problem, Refusal
+from pinned_secrets._internal.model.references import Parameter
 from pinned_secrets._internal.model.revisions import Revision, family_of
 from pinned_secrets._internal.preflight import Plan
 from pinned_secrets._internal.preflight.config import Config
@@ -23,6 +25,7 @@ from pinned_secrets._internal.repin.family import Family, Overtaken
 from pinned_secrets._internal.repin.job import RepinJob
 from pinned_secrets._internal.repin.protocol import FUNCTION, LABELS, RepinReply, RepinRequest
 from pinned_secrets._internal.resources.task_definition.apply import refuse_if_revoked, store_snapshots
+from pinned_secrets._internal.resources.task_definition.role_session import RoleSession
 from pinned_secrets._internal.stored.snapshots import Owner
 
 _UNDO_SECONDS = 60
@@ -79,6 +82,7 @@ def _repin(
     latest = family.latest
     stored = inventory.snapshots_of([*revisions, *filter(None, [latest])])
     plans: list[Plan] = []
+    proved: set[tuple[RoleSession, Parameter]] = set()
     copies: dict[str, Copy] = {}
     problems: dict[str, list[Problem]] = {}
 
@@ -86,7 +90,11 @@ def _repin(
         try:
             copier = Copier(job, revision, stored, request.secrets)
             plans.append(plan := copier.plan())
-            store_snapshots(job, plan, copier.session)
+            new = {
+                path: each for path, each in plan.snapshots.items() if (copier.session, each.parameter) not in proved
+            }
+            store_snapshots(job, replace(plan, pins=new), copier.session)
+            proved.update((copier.session, each.parameter) for each in new.values())
             copies[revision.arn] = Copy(revision, plan.request)
         except Refusal as refusal:
             problems[revision.arn] = refusal.problems
@@ -109,15 +117,10 @@ def _repin(
 
 
 def _refuse_if_revoked(job: RepinJob, plans: list[Plan]) -> None:
-    """As after a deploy's writes, whether or not they succeeded. Each look deletes the copies of what it finds."""
-    problems: list[Problem] = []
-    for plan in plans:
-        try:
-            refuse_if_revoked(job, plan)
-        except Refusal as refusal:
-            problems += refusal.problems
-    if problems:
-        raise Refusal(problems)
+    """One look for all of them, as after a deploy's writes, whether or not those succeeded."""
+    bindings = {(number, *path): each for number, plan in enumerate(plans) for path, each in plan.bindings.items()}
+    pins = {(number, *path): each for number, plan in enumerate(plans) for path, each in plan.pins.items()}
+    refuse_if_revoked(job, Plan({}, bindings, pins, (), ()))
 
 
 def _stack(aws: Aws, owner: Owner, *, idle: bool) -> DeployedStack:

@@ -51,8 +51,10 @@ class Recovery:
     def _guesses(self) -> Iterator[Recipe]:
         """The cheapest first. A release before 0.3.0 stored no text."""
         yield self._origins[:1]
+        in_template = [part if isinstance(part, str) else part.source for part in self._parts]
+        yield from self._versions_of(in_template if self._described else [])
         yield self._stored_text(self._snapshot)
-        yield from self._versions_of([part if isinstance(part, str) else part.source for part in self._parts])
+        yield from self._versions_of([] if self._described else in_template)
         yield from self._from_its_value()
         for slot in self._job.own.slots if self._job.own else ():  # A later deploy may have stored the same text.
             if slot.snapshot and (slot.container, slot.variable) == (self._slot.container, self._slot.variable):
