@@ -67,6 +67,10 @@ def _rules(call):
     return [call.arn("rule", call["Rule"] or call["Name"], within="" if bus == "default" else bus)]
 
 
+def _layer_versions(call):
+    return [call.arn("", f"layer:{call['LayerName']}:{call['VersionNumber']}")]
+
+
 def _any_arns(call):
     values = (each for value in call.parameters.values() for each in (value if isinstance(value, list) else [value]))
     return [each for each in values if isinstance(each, str) and each.startswith(f"arn:aws:{call.service}:")]
@@ -89,6 +93,8 @@ RESOURCES = {
     "iam": lambda call: [resources.role_arn(call["RoleName"])] if call["RoleName"] else _any_arns(call),
     "kms": _keys,
     "lambda": lambda call: call["FunctionName"] and [call.arn("", f"function:{call['FunctionName'].split(':')[-1]}")],
+    "lambda:DeleteLayerVersion": _layer_versions,
+    "lambda:GetLayerVersion": _layer_versions,
     "pipes:DescribePipe": lambda call: [call.arn("pipe", call["Name"])],
     "s3": lambda call: call["Bucket"] and ["/".join(filter(None, (f"arn:aws:s3:::{call['Bucket']}", call["Key"])))],
     "scheduler:GetSchedule": lambda call: [call.arn("schedule", call["Name"], call["GroupName"] or "default")],
