@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from pinned_secrets._internal.aws import change_sets, cloudformation, kms
+from pinned_secrets._internal.aws import change_sets, cloudformation, ecs, kms
 from pinned_secrets._internal.model.onboarding import grant_statement, namespace_arn
 from pinned_secrets._internal.model.references import Location
 from pinned_secrets_tools._internal.demo.stacks import Stack
@@ -199,6 +199,20 @@ def test_snapshots_that_outlive_their_stack_fail_once_nothing_uses_them(aws, ope
 
     assert code == 1
     assert (trouble(operator), snapshots(aws, stack.id)) == ((0, []), [])
+
+
+def test_its_advice_frees_what_a_deleted_stacks_clones_hold_and_spares_a_new_stack(aws, operator):
+    deleted, new = Stack(aws, "shop"), Stack(aws, "shop")
+    own = ecs.describe(aws, deleted.deploy(EXAMPLE, SUBNETS).outputs["TaskDefinition"])
+    aws.call("ecs:RegisterTaskDefinition", family="shop", containerDefinitions=own.definition["containerDefinitions"])
+    deleted.delete()
+    kept = [new.deploy(EXAMPLE, SUBNETS | {"Image": image}).outputs["TaskDefinition"] for image in ("a:1", "a:2")]
+
+    follow(operator, only(operator, "snapshots")[1])
+
+    assert (trouble(operator), snapshots(aws, deleted.id)) == ((0, []), [])
+    assert ecs.list_revisions(aws, "shop") == kept[::-1]
+    new.delete()
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_only_the_named_family_and_only_old_snapshots(account, served):
 def test_what_comes_into_use_while_it_asks_is_kept(account, served, make, monkeypatch):
     clone = account.definition("shop:2")["taskDefinitionArn"]
     monkeypatch.setattr(
-        "pinned_secrets_tools._internal.cli.copies.confirmed", lambda *_, **__: bool(make(account, clone))
+        "pinned_secrets_tools._internal.cli.prune.confirmed", lambda *_, **__: bool(make(account, clone))
     )
 
     account.cli(*PRUNE, 1)
