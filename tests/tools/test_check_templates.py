@@ -106,13 +106,10 @@ def test_bounds_on_a_name_that_isnt_known(account, check):
     assert check(with_role(READ_ALL, RoleName="shop-exec"))[0] == 0
 
 
-def test_without_the_provider_it_only_warns(account, check):
+def test_without_the_right_to_look_at_the_provider(account, check):
     account.withhold("check", "cloudformation:*")
     code, text = check(template(DB))
-    assert (code, "Allow the statement Provider" in text) == (0, True)
-
-    account.withhold("check", "iam:*")
-    assert check(template(DB))[0] == 3
+    assert (code, "Allow the statement Provider" in text) == (3, True)
 
 
 def test_no_provider(account, tmp_path):
@@ -120,7 +117,11 @@ def test_no_provider(account, tmp_path):
 
     result = run_cli(account, tmp_path, "check", with_role(READ_ALL))
 
-    assert (result.exit_code, "has no pinned-secrets stack" in result.stdout) == (0, True)
+    assert (result.exit_code, "has no pinned-secrets stack" in result.stdout) == (1, True)
+    assert run_cli(account, tmp_path, "check", {"Resources": {"Topic": resource("SNS::Topic")}}).exit_code == 0
+
+    account.withhold("check", "lambda:GetFunction")  # A StackSet's provider is found through its function.
+    assert run_cli(account, tmp_path, "check", with_role(READ_ALL)).exit_code == 3
 
 
 def test_it_says_what_floats_and_what_is_unchecked(check):
@@ -207,6 +208,8 @@ def test_a_cdk_app(account, check, tmp_path):
         }
 
     out, named = tmp_path / "cdk.out", template({"A": sub(secure("/${AWS::StackName}/db"))})
+    url = {"Fn::Join": ["", ["https://s3.", ref("AWS::Region"), ".", ref("AWS::URLSuffix"), "/", sub("cdk/a.json")]]}
+    named["Resources"]["Inner"] = resource("CloudFormation::Stack", TemplateURL=url)
     top = (
         stack(out, "Shop", named, stackName="shop") | stack(out, "Network", {"Resources": {}}) | stack(out, "Empty", {})
     )
@@ -216,9 +219,8 @@ def test_a_cdk_app(account, check, tmp_path):
     for folder, artifacts in ((out, top), (out / "stage", stage)):
         (folder / "manifest.json").write_text(json.dumps({"artifacts": artifacts}))
     (out / "Inner.nested.template.json").write_text(json.dumps(template(DB)))
-    (out / "Shop.assets.json").write_text(
-        json.dumps({"files": {"a": {"source": {"path": "Inner.nested.template.json"}}}})
-    )
+    asset = {"source": {"path": "Inner.nested.template.json"}, "destinations": {"here": {"objectKey": "a.json"}}}
+    (out / "Shop.assets.json").write_text(json.dumps({"files": {"a": asset}}))
 
     report = json.loads(account.cli("check", out, "--json").stdout)
 

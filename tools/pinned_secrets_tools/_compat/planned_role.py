@@ -6,9 +6,9 @@ from typing import Any
 from pinned_secrets._internal.access import Policy, Role
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.template.scope import Scope
-from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.check.policies import without_stand_ins
-from pinned_secrets_tools._internal.check.roles import PlannedRoles
+from pinned_secrets_tools._internal.check.roles import PlannedRoles, Viewpoint
+from pinned_secrets_tools._internal.check.target import TargetStack
 from pinned_secrets_tools._internal.check.values import Values
 
 
@@ -16,11 +16,12 @@ class RolePlanner:
     """Finds the role that an expression names. Whatever the template leaves open in its policies is unknown."""
 
     def __init__(self, template: dict[str, Any], scope: Scope, inspector: Inspector) -> None:
-        self._values = Values(template, scope, StandIns())
-        self._roles = PlannedRoles(self._values, inspector)
+        self._values = Values(template, scope, TargetStack.new(scope.home))
+        self._roles = PlannedRoles([self._values], inspector)
 
     def logical_id(self, expression: Any) -> str | None:
-        return self._roles.logical_id(self._values.text(expression))
+        made = self._roles.made(self._values.text(expression))
+        return made.id if made else None
 
     def name(self, expression: Any) -> str | None:
         """The logical id of a role in the template, or else the name or ARN. `None` if known only at deploy time."""
@@ -29,7 +30,7 @@ class RolePlanner:
     def role(self, expression: Any) -> Role | None:
         """`None` if it isn't known, or doesn't exist."""
         values, name = self._values, self.name(expression)
-        role = self._roles.role(values.home.role_arn(values.text(expression))) if name else None
+        role = self._roles.role(values.home.role_arn(values.text(expression)), Viewpoint()) if name else None
         if not name or not role:
             return None
 

@@ -10,7 +10,7 @@ from pinned_secrets._internal.template.branches import Guards, Place, call, is_o
 from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.check.values import SNIPPET
 
-UNREAD_SNIPPET = "an AWS::Include snippet, which wasn't read"
+UNREAD_SNIPPET = "a loop or an AWS::Include snippet, which wasn't read"
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,52 @@
-"""What `check` finds."""
+"""What `check` finds, and the verdict that each kind of problem gives."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
-from pinned_secrets._internal.access import Verdict
+from pinned_secrets._internal.access import Finding, Verdict
+from pinned_secrets._internal.model.problems import Path, Problem
+
+VERDICTS = {
+    "access-unknown": Verdict.UNKNOWN,
+    "known-at-deploy": Verdict.UNKNOWN,
+    "may-be-written": Verdict.UNKNOWN,
+    "nested-unknown": Verdict.UNKNOWN,
+    "newer-format": Verdict.UNKNOWN,
+    "not-read": Verdict.UNKNOWN,
+    "role-tags-unread": Verdict.UNKNOWN,
+    "unchecked": Verdict.UNKNOWN,
+    "unreadable": Verdict.UNKNOWN,
+    "image-can-expire": Verdict.ALLOW,
+    "image-can-move": Verdict.ALLOW,
+    "no-longer-pinned": Verdict.ALLOW,
+    "no-value": Verdict.ALLOW,
+    "not-pinned": Verdict.ALLOW,
+    "nothing-to-pin": Verdict.ALLOW,
+    "rotates": Verdict.ALLOW,
+    "stack-busy": Verdict.ALLOW,
+    "undoes-release": Verdict.ALLOW,
+    "undoes-rollback": Verdict.ALLOW,
+    "unread-snippet": Verdict.ALLOW,
+}
+"""By code. One that allows is a warning, and any that isn't here denies."""
+
+
+def verdict_of(code: str) -> Verdict:
+    return VERDICTS.get(code, Verdict.DENY)
+
+
+def finding_of(reason: str, *, code: str) -> Finding:
+    return Finding(verdict_of(code), None, reason, code=code)
 
 
 @dataclass(frozen=True)
 class Note:
-    """An error or a warning, and its place in the template."""
+    """An error, a doubt or a warning, and its place in the template."""
 
     where: str
     line: int
     message: str
+    code: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,9 +69,11 @@ class Variable:
     """Why `PinAll` leaves it floating."""
     unchecked: bool = False
     """If so, its verdict is unknown, and doesn't count: the deploy doesn't look at it either."""
+    code: str | None = None
+    """`None` if it is allowed."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Report:
     """The findings on one template."""
 
@@ -55,6 +92,13 @@ class Report:
     def verdict(self) -> Verdict:
         of_notes = Verdict.DENY if self.errors else Verdict.UNKNOWN if self.doubts else Verdict.ALLOW
         return worst([of_notes, *(each.verdict for each in self.objections)])
+
+
+def with_problems(report: Report, problems: Iterable[Problem], line: Callable[[Path], int]) -> Report:
+    notes = {Verdict.DENY: [*report.errors], Verdict.UNKNOWN: [*report.doubts], Verdict.ALLOW: [*report.warnings]}
+    for note in dict.fromkeys(Note(each.where, line(each.path), each.message, each.code) for each in problems):
+        notes[verdict_of(note.code)].append(note)
+    return replace(report, errors=notes[Verdict.DENY], doubts=notes[Verdict.UNKNOWN], warnings=notes[Verdict.ALLOW])
 
 
 def worst(verdicts: list[Verdict]) -> Verdict:

@@ -1,74 +1,76 @@
 """A template's expressions as the deploy will evaluate them, with a stand-in for each part that isn't known yet."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from pinned_secrets._internal.aws import ssm
-from pinned_secrets._internal.model.images import url_suffix
-from pinned_secrets._internal.model.names import CUSTOM_TYPE, DECLARED_TYPE
-from pinned_secrets._internal.model.references import Location, rooted
-from pinned_secrets._internal.model.revisions import Revision
-from pinned_secrets._internal.template.branches import NO_VALUE, as_if, call, fork, section
+from pinned_secrets._internal.template.branches import NO_VALUE, Guards, as_if, call, fork, section
 from pinned_secrets._internal.template.existence import exists
+from pinned_secrets._internal.template.rename import referenced
 from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
-from pinned_secrets._internal.template.unknown import STACK_NAME, Origin, StandIns
+from pinned_secrets._internal.template.unknown import Origin, StandIns
+from pinned_secrets_tools._internal.check.attributes import STACKS, Attributes
+from pinned_secrets_tools._internal.check.lookups import Lookups
+from pinned_secrets_tools._internal.check.target import TargetStack
 
-ROLE, KEY, ALIAS = "AWS::IAM::Role", "AWS::KMS::Key", "AWS::KMS::Alias"
-MANAGED_POLICY, SECRET = "AWS::IAM::ManagedPolicy", "AWS::SecretsManager::Secret"
-PLAIN_PARAMETER = "AWS::SSM::Parameter"
-PARAMETERS = (PLAIN_PARAMETER, DECLARED_TYPE, CUSTOM_TYPE)
-DATABASES = ("AWS::RDS::DBInstance", "AWS::RDS::DBCluster")
-DATABASE_SECRET = "MasterUserSecret.SecretArn"
-ROTATION = "AWS::SecretsManager::RotationSchedule"
-ATTACHMENT = "AWS::SecretsManager::SecretTargetAttachment"
-REPOSITORY = "AWS::ECR::Repository"
 SNIPPET = "Fn::Transform"
-_NEW_STACK_UUID = "00000000-0000-0000-0000-000000000000"
-
 _PLAIN_REFERENCE = re.compile(r"\{\{resolve:ssm:[^{}]*\}\}")
 _LONGEST_TEXT = 200_000
 
 
-@dataclass(frozen=True)
-class Deployed:
-    """The stack that the template will update."""
+@dataclass(frozen=True, eq=False)
+class Resource:
+    """One that the deploy has, or may have."""
 
+    values: "Values"
     id: str
-    tags: Mapping[str, str] = field(default_factory=dict)
-    physical_ids: Mapping[str, str] = field(default_factory=dict)
-    """By logical id."""
-    running: Mapping[str, Revision] = field(default_factory=dict)
-    """What each service runs, by its logical id."""
-    written_images: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """For `ImagesFrom`: each container's `Image` in the last deploy, by the custom resource's logical id."""
+    type: str
+    properties: dict[str, Any]
+    """With stand-ins."""
 
-    @classmethod
-    def new(cls, home: Location, name: str) -> "Deployed":
-        """One that doesn't exist yet."""
-        return cls(home.arn("cloudformation", f"stack/{name}/{_NEW_STACK_UUID}"))
+    @property
+    def path(self) -> tuple[str, ...]:
+        return (*self.values.path, self.id)
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.path)
+
+    @property
+    def condition(self) -> str | None:
+        """The one that decides whether it is there, unless that is known."""
+        written = self.values.resources[self.id]
+        return None if exists(written, self.values.scope) else str(written["Condition"])
+
+    @cached_property
+    def changes(self) -> bool:
+        """Whether the deploy may create or update it."""
+        values, before = self.values, self.values.before
+        if before is None or self.id not in before.made or self.id not in values.stack.physical_ids:
+            return True
+        hidden = values.nesting.hidden & referenced(values.resources[self.id])
+        return bool(hidden) or before.resource(self.id).properties != self.properties
+
+    def attribute(self, name: str = "Ref") -> str:
+        return self.values.attribute(self.id, name)
+
+    def text(self, key: str) -> str:
+        return self.values.text(self.properties.get(key, ""))
 
 
 @dataclass(frozen=True)
-class Lookups:
-    """What the account tells of a resource that the template names, and that may exist already."""
+class Nesting:
+    """A template's place in its application."""
 
-    secret_arn: Callable[[str], str | None] = lambda name: None
-    parameter: Callable[[str], ssm.Metadata | None] = lambda name: None
-
-
-class AssumingScope(Scope):
-    """Takes the outcome of some conditions as given."""
-
-    def __init__(
-        self, template: dict[str, Any], home: Location, parameters: Mapping[str, Any], assumed: Mapping[str, bool]
-    ) -> None:
-        super().__init__(template, home, parameters)
-        self._assumed = assumed
-
-    def condition(self, name: str) -> bool | None:
-        return self._assumed[name] if name in self._assumed else super().condition(name)
+    path: tuple[str, ...] = ()
+    """The logical ids of the nested stacks that lead to it."""
+    passed: Mapping[str, str] = field(default_factory=dict)
+    """The parameters that its parent gives, and that hold stand-ins."""
+    hidden: frozenset[str] = frozenset()
+    """The NoEcho parameters that are given, and so may have new values."""
+    child: Callable[[Resource], "Values | None"] = lambda stack: None
 
 
 class Values:
@@ -78,33 +80,45 @@ class Values:
         self,
         template: dict[str, Any],
         scope: Scope,
-        stand_ins: StandIns,
-        stack: Deployed | None = None,
-        lookups: Lookups | None = None,
+        stack: TargetStack,
+        today: Lookups | None = None,
+        nesting: Nesting | None = None,
     ) -> None:
-        self.scope, self.home, self.stand_ins = scope, scope.home, stand_ins
+        self.template, self.scope, self.home, self.stack, self.today = template, scope, scope.home, stack, today
+        self.nesting, self.stand_ins = nesting or Nesting(), today.stand_ins if today else StandIns()
+        self.path = self.nesting.path
         self.resources = {name: section(each) for name, each in section(template, "Resources").items()}
-        self.stack = stack or Deployed.new(self.home, STACK_NAME)
-        self._lookups = lookups or Lookups()
-        self._attributes: dict[tuple[str, str], str | None] = {}
-        self._pseudo = {
-            "AWS::StackId": self.stack.id,
-            "AWS::StackName": self.stack.id.split("/")[1],
+        self.made = {
+            name: str(each.get("Type")) for name, each in self.resources.items() if exists(each, scope) is not False
         }
+        """The type of each resource that the deploy has, or may have."""
+        self._resolved: dict[str, Resource] = {}
+        self._attributes: dict[tuple[str, str], str | None] = {}
 
-    def of_type(self, *types: str) -> Iterator[str]:
-        """The logical ids of those that this deploy has, or may have."""
-        return (
-            name
-            for name, each in self.resources.items()
-            if each.get("Type") in types and self.exists(name) is not False
+    @cached_property
+    def before(self) -> "Values | None":
+        """Those of the stack's last deploy."""
+        if self.stack.deployed is None:
+            return None
+        processed = self.stack.deployed.processed()
+        return _Deployed(processed.template, processed.scope, self.stack, self.today, Nesting(self.path))
+
+    def assuming(self, guards: Guards) -> "Values":
+        """Takes the outcome of those conditions as given."""
+        conditions = {"Conditions": {**self.scope.conditions, **dict(guards)}}
+        scope = Scope(
+            self.template | conditions, self.home, {name: self.scope.given(name) for name in self.scope.parameters}
         )
+        return Values(self.template, scope, self.stack, self.today, self.nesting) if guards else self
 
-    def exists(self, logical_id: str) -> bool | None:
-        return exists(self.resources[logical_id], self.scope)
+    def of_type(self, *types: str) -> list[Resource]:
+        return [self.resource(name) for name, kind in self.made.items() if kind in types]
 
-    def properties(self, logical_id: str) -> dict[str, Any]:
-        return section(self.resolved(self.resources[logical_id].get("Properties")))
+    def resource(self, logical_id: str) -> Resource:
+        if logical_id not in self._resolved:
+            properties = section(self.resolved(self.resources[logical_id].get("Properties")))
+            self._resolved[logical_id] = Resource(self, logical_id, self.made[logical_id], properties)
+        return self._resolved[logical_id]
 
     def resolved(self, node: Any) -> Any:
         """Scalars become text. All that is left of the functions is a snippet, and an `Fn::If` that isn't decided."""
@@ -134,8 +148,15 @@ class Values:
         if key not in self._attributes:
             self._attributes[key] = None  # Ends a chain of references that is a circle.
             self._attributes[key] = self._attribute(logical_id, name)
-        label = logical_id if name == "Ref" else f"{logical_id}.{name}"
-        return self._attributes[key] or self.stand_ins.of(key, f"${{{label}}}")
+        found, label = self._attributes[key], "/".join((*self.path, logical_id)) + ("" if name == "Ref" else f".{name}")
+        return self.stand_ins.of((self.path, key), f"${{{label}}}") if found is None else found
+
+    def _attribute(self, logical_id: str, name: str) -> str | None:
+        if self.made.get(logical_id) not in STACKS or not name.startswith("Outputs."):
+            return Attributes(self, logical_id).get(name)
+        child = self.nesting.child(self.resource(logical_id))
+        output = section(child.template, "Outputs", name.removeprefix("Outputs.")) if child else {}
+        return child.text(output["Value"]) if child and "Value" in output else None
 
     def _value(self, node: Any) -> Any:
         found: Any = None
@@ -143,8 +164,7 @@ class Values:
             case "", _:
                 return literal(node)
             case "Ref", str(name):
-                found = self._pseudo.get(name) or self.scope.value(node)
-                return self.attribute(name) if found is None else found
+                return self._ref(name)
             case "Fn::GetAtt", str(dotted):
                 return self.attribute(*dotted.partition(".")[::2])
             case "Fn::GetAtt", [str(logical_id), *names]:
@@ -164,7 +184,27 @@ class Values:
                 keys = [self.text(key) for key in arguments[:3]]
                 if not self.stand_ins.origins("".join(keys)):
                     found = self.scope.value({"Fn::FindInMap": [*keys, *arguments[3:]]})
+            case "Fn::ImportValue", name if self.today:
+                found = self.today.export(self.text(name))
+            case "Fn::GetStackOutput", arguments:
+                found = self._stack_output(section(self.resolved(arguments)))
         return self._unknown(node) if found is None else found
+
+    def _ref(self, name: str) -> Any:
+        kind, passed = str(section(self.scope.parameters, name).get("Type")), self.nesting.passed.get(name)
+        found: Any = {"AWS::StackId": self.stack.id, "AWS::StackName": self.stack.name}.get(name)
+        if passed and not self.scope.is_no_echo(name) and not kind.startswith("AWS::SSM::Parameter::Value"):
+            items = self._split(",", passed)
+            found = passed if "List" not in kind else items and [each.strip() for each in items]
+        value = found or self.scope.value({"Ref": name})
+        return self.attribute(name) if value is None else value
+
+    def _stack_output(self, arguments: dict[str, Any]) -> str | None:
+        """With a role, it is another account's."""
+        stack, name, region = (self.text(arguments.get(key, "")) for key in ("StackName", "OutputName", "Region"))
+        if not self.today or not stack or "RoleArn" in arguments:
+            return None
+        return self.today.output(stack, name, region or self.home.region)
 
     def _joined(self, delimiter: str, items: Any) -> str | None:
         if not isinstance(items, list):
@@ -173,71 +213,17 @@ class Values:
         return delimiter.join(texts) if sum(len(text) + len(delimiter) for text in texts) < _LONGEST_TEXT else None
 
     def _split(self, delimiter: str, text: str) -> list[str] | None:
-        """Neither a stack's name nor a generated one holds a colon or a slash."""
+        """Neither a stack's name nor a generated one holds a colon, a slash or a comma."""
         origins = self.stand_ins.origins(text)
-        exact = not origins or (delimiter in (":", "/") and Origin.ANYWHERE not in origins)
+        exact = not origins or (delimiter in (":", "/", ",") and Origin.ANYWHERE not in origins)
         return text.split(delimiter) if exact else None
 
     def _unknown(self, node: Any) -> str:
-        return self.stand_ins.of(node, f"<{call(node)[0] or 'unknown'}>")
+        return self.stand_ins.of((self.path, node), f"<{call(node)[0] or 'unknown'}>")
 
-    def _attribute(self, logical_id: str, name: str) -> str | None:
-        kind, home = self.resources.get(logical_id, {}).get("Type"), self.home
-        physical_id = self.stack.physical_ids.get(logical_id)
 
-        def written(key: str) -> str:
-            return self.text(section(self.resources[logical_id], "Properties").get(key, ""))
+class _Deployed(Values):
+    """Another stack's output may have changed since."""
 
-        def generated(label: str, holds: str = logical_id[:8]) -> str:
-            return self.stand_ins.of((logical_id, "name", label), label, Origin.GENERATED, holds=holds)
-
-        def arn(text: str) -> str:
-            return self.stand_ins.labelled(text, f"${{{logical_id}{'' if name == 'Ref' else f'.{name}'}}}")
-
-        if kind == ROLE and name == "Ref":
-            return written("RoleName") or physical_id or generated(logical_id)
-        if kind == ROLE and name == "Arn":
-            return arn(home.role_arn("") + (written("Path") or "/")[1:] + self.attribute(logical_id))
-        if kind == MANAGED_POLICY and name in ("Ref", "PolicyArn"):
-            path = (written("Path") or "/") + (written("ManagedPolicyName") or generated(logical_id))
-            return physical_id or f"arn:{home.partition}:iam::{home.account}:policy{path}"
-        if kind == KEY and name in ("Ref", "KeyId"):
-            return physical_id or generated(f"${{{logical_id}}}", holds="")
-        if kind == KEY and name == "Arn":
-            return arn(home.arn("kms", f"key/{self.attribute(logical_id)}"))
-        if kind == ALIAS and name == "Ref":
-            return written("AliasName")
-        if kind in PARAMETERS and name == "Ref":
-            return written("Name") or physical_id or generated(f"${{{logical_id}}}")
-        if kind in PARAMETERS and name == "Arn":
-            return home.arn("ssm", f"parameter{rooted(self.attribute(logical_id))}")
-        if kind in PARAMETERS and name in ("Version", "WrittenAt"):
-            today = self._lookups.parameter(rooted(self.attribute(logical_id)))
-            return str((today.version if name == "Version" else today.modified) if today else 1)
-        if kind in (ATTACHMENT, ROTATION) and name in ("Ref", "Id"):
-            secret = written("SecretId")
-            return secret if secret.startswith("arn:") else self._secret_named(secret)
-        if (kind == SECRET and name in ("Ref", "Id")) or (kind in DATABASES and name == DATABASE_SECRET):
-            own = written("Name") if kind == SECRET else ""
-            existing = self._lookups.secret_arn(own) if own else physical_id if kind == SECRET else None
-            start = own or generated(logical_id, holds=logical_id[:8] if kind == SECRET else "rds!")
-            whole = self.stand_ins.labelled(
-                f"{start}-{generated('??????', holds='')}", self.stand_ins.shown(own) or logical_id
-            )
-            return existing or arn(home.arn("secretsmanager", f"secret:{whole}"))
-        if kind == REPOSITORY and name == "Ref":
-            return written("RepositoryName") or physical_id or generated(f"${{{logical_id}}}", holds="")
-        if kind == REPOSITORY and name == "Arn":
-            return arn(home.arn("ecr", f"repository/{self.attribute(logical_id)}"))
-        if kind == REPOSITORY and name == "RepositoryUri":
-            return arn(
-                f"{home.account}.dkr.ecr.{home.region}.{url_suffix(home.partition)}/{self.attribute(logical_id)}"
-            )
-        return physical_id if name == "Ref" else None
-
-    def _secret_named(self, name: str) -> str | None:
-        names = {
-            self.text(section(self.resources[each], "Properties").get("Name", "")): each
-            for each in self.of_type(SECRET)
-        }
-        return self.attribute(names[name]) if name in names else self._lookups.secret_arn(name)
+    def _stack_output(self, arguments: dict[str, Any]) -> None:
+        return None

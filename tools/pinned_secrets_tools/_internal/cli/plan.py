@@ -52,6 +52,8 @@ def plan(
     elif output is _Format.MARKDOWN:
         say(as_markdown(planned), whole=True)
     else:
-        say(as_text(planned))
-        print_findings(planned.report, found.file.path)
-    raise typer.Exit(Exit.of(planned.report.verdict))
+        if text := as_text(planned):
+            say(text)
+        for each in planned.checked:
+            print_findings(each)
+    raise typer.Exit(Exit.of(planned.verdict))

@@ -1,12 +1,14 @@
 """A plan as text, as Markdown and as data."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 from pinned_secrets._internal.access import Verdict
+from pinned_secrets_tools._internal.check.report import Report
 from pinned_secrets_tools._internal.cli.layout import one_line
+from pinned_secrets_tools._internal.cli.reports import findings_as_data
 from pinned_secrets_tools._internal.plan.changes import Change
 from pinned_secrets_tools._internal.plan.deploy_plan import Comparison, DeployPlan
 
@@ -20,31 +22,28 @@ _OUTLOOK = {
 
 def as_data(plan: DeployPlan) -> dict[str, Any]:
     found = [
-        {"definition": each.definition, "services": each.services, "revision": each.revision, **asdict(change)}
+        {**{key: value for key, value in vars(each).items() if key != "changes"}, **asdict(change)}
         for each in plan.comparisons
         for change in each.changes
     ]
-    report = {**vars(plan.report), "variables": plan.report.objections}
-    return {"verdict": plan.report.verdict, "stack": plan.stack, "exists": plan.exists, "changes": found, **report}
+    data = {"verdict": plan.verdict, "stack": plan.stack, "exists": plan.exists, "changes": found}
+    return data | findings_as_data(plan.checked)
 
 
 def as_text(plan: DeployPlan) -> str:
     lines = [] if plan.exists else [f"There is no stack {plan.stack}, so the deploy would create it."]
     for comparison in (each for each in plan.comparisons if each.changes):
-        lines.append(comparison.definition + _against(comparison, str))
+        lines.append(_within(comparison.nested_stack, comparison.definition) + _against(comparison, str))
         for change in comparison.changes:
             sign = "+" if change.before is None else "-" if change.after is None else "~"
             values = " → ".join(filter(None, (change.before, change.after)))
             note = change.note and f"({change.note})"
             lines.append("  ".join(filter(None, (f"  {sign} {_name(change)}", change.source, values, note))))
-    if not any(each.changes for each in plan.comparisons):
-        lines.append(_NO_CHANGE)
-    return "\n".join(map(one_line, lines))
+    return "\n".join(map(one_line, [*lines, *_if_unchanged(plan)]))
 
 
 def as_markdown(plan: DeployPlan) -> str:
-    report = plan.report
-    blocks = [f"### Pinned Secrets plan for {_code(plan.stack)}", f"**{_OUTLOOK[report.verdict]}**"]
+    blocks = [f"### Pinned Secrets plan for {_code(plan.stack)}", f"**{_OUTLOOK[plan.verdict]}**"]
     if not plan.exists:
         blocks.append("The stack doesn't exist, so the deploy would create it.")
     for comparison in (each for each in plan.comparisons if each.changes):
@@ -53,18 +52,34 @@ def as_markdown(plan: DeployPlan) -> str:
             cells = [_cell(_name(change)), _cell(change.source, ""), _cell(change.before, "*none*")]
             after = _cell(change.after, "*removed*") + (f" ({_escaped(change.note)})" if change.note else "")
             rows.append(f"| {' | '.join([*cells, after])} |")
-        blocks += [f"#### {_code(comparison.definition)}{_against(comparison, _code)}", "\n".join(rows)]
-    if not any(each.changes for each in plan.comparisons):
-        blocks.append(_NO_CHANGE)
-
-    findings = [
-        (each.verdict.title(), f"{each.definition}/{each.container}/{each.name}", f"{each.reason} {each.fix or ''}")
-        for each in report.objections
-    ]
-    for level, notes in (("Error", report.errors), ("Unknown", report.doubts), ("Warning", report.warnings)):
-        findings += [(level, each.where, each.message) for each in notes]
-    blocks += [f"**{level}** at {_code(where)}:\n\n{_fenced(text)}" for level, where, text in dict.fromkeys(findings)]
+        blocks += [
+            f"#### {_code(_within(comparison.nested_stack, comparison.definition))}{_against(comparison, _code)}",
+            "\n".join(rows),
+        ]
+    blocks += _if_unchanged(plan)
+    for checked in plan.checked:
+        blocks += (
+            f"**{level}** at {_code(_within(checked.nested_stack, where))}:\n\n{_fenced(text)}"
+            for level, where, text in dict.fromkeys(_findings(checked.report))
+        )
     return "\n\n".join(blocks)
+
+
+def _findings(report: Report) -> Iterator[tuple[str, str, str]]:
+    for each in report.variables:
+        yield each.verdict.title(), f"{each.definition}/{each.container}/{each.name}", f"{each.reason} {each.fix or ''}"
+    for level, notes in (("Error", report.errors), ("Unknown", report.doubts), ("Warning", report.warnings)):
+        yield from ((level, note.where, note.message) for note in notes)
+
+
+def _if_unchanged(plan: DeployPlan) -> list[str]:
+    if plan.changes_something or plan.verdict is Verdict.DENY:
+        return []
+    return [_NO_CHANGE if plan.verdict is Verdict.ALLOW else "No change was found, but not everything could be judged."]
+
+
+def _within(nested_stack: str | None, name: str) -> str:
+    return f"{nested_stack}/{name}" if nested_stack else name
 
 
 def _against(comparison: Comparison, name: Callable[[str], str]) -> str:

@@ -1,11 +1,14 @@
 """Printing what `check` finds."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from pinned_secrets._internal.access import Verdict
 from pinned_secrets_tools._internal.check.report import Report, Variable
+from pinned_secrets_tools._internal.check.run import CheckedStack
 from pinned_secrets_tools._internal.cli.layout import one_line
 from pinned_secrets_tools._internal.cli.output import badge, indented, say
 
@@ -22,11 +25,28 @@ def print_tree(report: Report, path: Path) -> None:
             say(badge(level), f": {path}:{note.line}: {one_line(note.where)}: {note.message}")
 
 
-def print_findings(report: Report, path: Path) -> None:
-    """Without the variables that are in order."""
-    if report.objections:
+def print_findings(checked: CheckedStack) -> None:
+    report = checked.report
+    if checked.path and report != Report():
+        say(f"\n{title_of(checked)}: ", badge(report.verdict))
+    elif report.objections:
         say("\nNot certain to deploy:" if report.verdict is Verdict.UNKNOWN else "\nThe deploy would be refused:")
-    print_tree(replace(report, variables=report.objections), path)
+    print_tree(report, checked.file.path)
+
+
+def title_of(checked: CheckedStack) -> str:
+    return one_line(f"{checked.file.path}" + (f", as {checked.nested_stack}" if checked.path else ""))
+
+
+def origin_of(checked: CheckedStack) -> dict[str, str | None]:
+    return {"template": str(checked.file.path), "nested_stack": checked.nested_stack}
+
+
+def findings_as_data(stacks: Sequence[CheckedStack]) -> dict[str, list[dict[str, Any]]]:
+    return {
+        key: [{**asdict(each), **origin_of(stack)} for stack in stacks for each in vars(stack.report)[key]]
+        for key in vars(Report())
+    }
 
 
 def _print_variable(variable: Variable, path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ import typer
 from pinned_secrets._internal.aws import ecr, ssm
 from pinned_secrets._internal.macro import Lookup, Request, plan
 from pinned_secrets._internal.model.references import Location
-from pinned_secrets_tools._internal.check.report import Note, Report, worst
+from pinned_secrets_tools._internal.check.report import Note, worst
 from pinned_secrets_tools._internal.check.several import check_all
 from pinned_secrets_tools._internal.cli.options import (
     Json,
@@ -24,7 +23,7 @@ from pinned_secrets_tools._internal.cli.options import (
     parameter_values,
 )
 from pinned_secrets_tools._internal.cli.output import Exit, badge, complain, print_json, say, working
-from pinned_secrets_tools._internal.cli.reports import print_tree
+from pinned_secrets_tools._internal.cli.reports import findings_as_data, origin_of, print_tree, title_of
 from pinned_secrets_tools._internal.templates import extensions, finding, preview, template_file
 
 Template = Annotated[Path, typer.Argument(help="A CloudFormation template, in YAML or JSON.")]
@@ -53,12 +52,12 @@ def expand(
         provider, home = preview.required_provider(account.aws, ", or give --offline"), account.home
         lookup = partial(ssm.current_versions, account.aws)
         images = partial(ecr.known_digests, account.aws)
-    before = preview.as_the_macro_gets_it(file, home.region, values)
+    before = preview.as_the_macro_gets_it(file, home.region, values, account=home.account)
     with working("Expanding"):
         expansion = plan(Request(before, home, values, preview.PLACEHOLDER), provider, lookup, images=images)
 
     if problems := [*dict.fromkeys(expansion.problems), *preview.snippets(before)]:
-        notes = [Note(each.where, file.line(each.path), each.message) for each in problems]
+        notes = [Note(each.where, file.line(each.path), each.message, each.code) for each in problems]
         if as_json:
             print_json({"errors": notes})
         for note in notes:
@@ -100,17 +99,13 @@ def check(
     templates, values = finding.find([template, *(more or ())]), parameter_values(overrides)
     account = connect(context, profile, region)
     with working("Reading policies"):
-        reports = check_all(templates, values, account, lambda other: connect(context, profile, other))
-    verdict = worst([report.verdict for report in reports.values()])
+        checked = check_all(templates, values, account, lambda other: connect(context, profile, other))
+    verdict = worst([each.report.verdict for each in checked])
     if as_json:
-        lists = {
-            key: [{**asdict(each), "template": str(path)} for path in reports for each in vars(reports[path])[key]]
-            for key in vars(Report())
-        }
-        verdicts = [{"template": str(path), "verdict": report.verdict} for path, report in reports.items()]
-        print_json({"verdict": verdict, **lists, "templates": verdicts})
-    for path, report in () if as_json else reports.items():
-        if len(reports) > 1:
-            say(f"{path}: ", badge(report.verdict))
-        print_tree(report, path)
+        verdicts = [{**origin_of(each), "verdict": each.report.verdict} for each in checked]
+        print_json({"verdict": verdict, **findings_as_data(checked), "templates": verdicts})
+    for each in () if as_json else checked:
+        if len(checked) > 1:
+            say(f"{title_of(each)}: ", badge(each.report.verdict))
+        print_tree(each.report, each.file.path)
     raise typer.Exit(Exit.of(verdict))

@@ -1,31 +1,36 @@
-"""`check`'s run on an existing stack, compared with what its services run."""
+"""`check`'s result on an existing stack, compared with what its services run."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pinned_secrets._internal.account.drift import Relation, drift
-from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.access import Verdict
+from pinned_secrets._internal.account.difference import Outline, outline
+from pinned_secrets._internal.account.inventory import Inventory, Stored
+from pinned_secrets._internal.account.sources import Sources
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
-from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn
+from pinned_secrets._internal.model.problems import Problem
+from pinned_secrets._internal.model.revisions import Revision, family_of
 from pinned_secrets._internal.preflight.spec import name_of
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.template.branches import section
-from pinned_secrets._internal.template.rename import referenced
+from pinned_secrets_tools._internal.check.attributes import STACKS
+from pinned_secrets_tools._internal.check.planned import PlannedDefinition
 from pinned_secrets_tools._internal.check.provider import read_provider
-from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
-from pinned_secrets_tools._internal.check.report import Note, Report
-from pinned_secrets_tools._internal.check.run import Outcome, run
+from pinned_secrets_tools._internal.check.report import Report, with_problems, worst
+from pinned_secrets_tools._internal.check.run import CheckedStack, check_application
+from pinned_secrets_tools._internal.check.target import TargetStack, read_target
 from pinned_secrets_tools._internal.plan.changes import Change, changes
-from pinned_secrets_tools._internal.plan.stack import SERVICE, Live, read_stack
+from pinned_secrets_tools._internal.plan.undoing import undone
 from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
-_STUCK = ("ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "UPDATE_ROLLBACK_FAILED", "DELETE_FAILED")
+_NO_LONGER_PINNED = "it would no longer be pinned, so each task would get whatever is latest when it starts."
 
 
 @dataclass(frozen=True)
 class Comparison:
     """One definition, against one revision."""
 
+    nested_stack: str | None
     definition: str
     services: tuple[str, ...]
     """The logical ids of those that run it. If none does, it is the stack's own revision."""
@@ -40,116 +45,134 @@ class DeployPlan:
     stack: str
     exists: bool
     comparisons: tuple[Comparison, ...]
-    report: Report
+    checked: tuple[CheckedStack, ...]
+    """Their reports are without the variables that are in order."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst([each.report.verdict for each in self.checked])
+
+    @property
+    def changes_something(self) -> bool:
+        unpins = any(note.code == "no-longer-pinned" for each in self.checked for note in each.report.warnings)
+        return unpins or any(each.changes for each in self.comparisons)
 
 
 def plan_deploy(account: Inventory, file: TemplateFile, stack: str, overrides: Mapping[str, str]) -> DeployPlan:
-    aws, home = account.aws, account.home
-    live = read_stack(aws, home, stack)
-    declared = section(file.template, "Parameters")
-    parameters = {name: value for name, value in live.parameters.items() if name in declared} | dict(overrides)
-    outcome = run(aws, home, file, parameters, read_provider(aws), live.deployed)
-    report, comparisons = outcome.report, []
-    report.warnings += _cautions(live, file, overrides)
-    if live.status in _STUCK:
-        report.errors.append(Note("Stack", 1, f"it is {live.status}, so CloudFormation won't update it."))
+    """`stack` is a name or an id."""
+    target, declared = read_target(account, stack), section(file.template, "Parameters")
+    parameters = {name: value for name, value in target.parameters.items() if name in declared} | dict(overrides)
+    checked = check_application(account, file, parameters, target, read_provider(account.aws))
+    stacks = [*checked, *(each for parent in checked for each in _removed_stacks(account, parent))]
+    revisions = (each for one in stacks for each in (*one.target.revisions.values(), *one.target.running.values()))
+    stored = Sources(account).snapshots(revisions)
 
-    for name, rehearsal in outcome.rehearsals.items():
-        own = rehearsal.current or _revision_of(name, live, account)  # The second is native, before it is adopted.
-        rewritten = _rewritten(outcome, rehearsal, live, overrides)
-        for revision, services in _running(rehearsal, own, live):
-            found = changes(revision, account.snapshots_of([revision] if revision else []), rehearsal, rewritten)
-            comparisons.append(Comparison(name, services, revision.name if revision else None, tuple(found)))
-            undone = _undone(revision, own, services, found) if revision and own else ()
-            report.warnings += (Note(name, file.line(("Resources", name)), each) for each in undone)
-
-    for name, revision in _dropped(outcome, live, account):
-        if name in file.template["Resources"]:
-            message = "it would no longer be pinned, or no longer be there, so its secrets aren't compared."
-            report.warnings.append(Note(name, file.line(("Resources", name)), message))
-        else:
-            removed = changes(revision, account.snapshots_of([revision]), None, {})
-            comparisons.append(Comparison(name, (), revision.name, tuple(removed)))
-    return DeployPlan(live.deployed.id.split("/")[1], live.status is not None, tuple(comparisons), report)
+    comparisons, judged = list[Comparison](), []
+    for each in stacks:
+        problems = [] if each.path else [*_of_stack(each), *_without_values(each, overrides)]
+        found = list(_compare(each, stored))
+        comparisons += (one for one in found if isinstance(one, Comparison))
+        problems += (one for one in found if isinstance(one, Problem))
+        report = with_problems(replace(each.report, variables=each.report.objections), problems, each.file.line)
+        judged.append(replace(each, report=report))
+    return DeployPlan(target.name, target.deployed is not None, tuple(comparisons), tuple(judged))
 
 
-def _cautions(live: Live, file: TemplateFile, overrides: Mapping[str, str]) -> Iterator[Note]:
-    if live.status and live.status.endswith("_IN_PROGRESS"):
-        yield Note("Stack", 1, f"it is {live.status}, so what runs may yet change.")
-    given = {*overrides, *section(live.template, "Parameters")}
-    for name, parameter in section(file.template, "Parameters").items():
+def refusals(account: Inventory, file: TemplateFile, stack: str) -> list[str]:
+    """Why `plan` would refuse that template, with the stack's own parameters. Empty if it is allowed or unknown."""
+    found: list[str] = []
+    for checked in plan_deploy(account, file, stack, {}).checked:
+        prefix, report = "".join(f"{name}/" for name in checked.path), checked.report
+        found += (f"{prefix}{each.where}: {each.message}" for each in report.errors if each.code != "nested-refused")
+        found += (
+            f"{prefix}{each.definition}/{each.container}/{each.name}: {each.reason} {each.fix or ''}".rstrip()
+            for each in report.objections
+            if each.verdict is Verdict.DENY
+        )
+    return list(dict.fromkeys(found))
+
+
+def _removed_stacks(account: Inventory, parent: CheckedStack) -> Iterator[CheckedStack]:
+    """The nested stacks that the deploy would delete, each as if its template were now empty."""
+    if parent.resources is None or parent.target.deployed is None:
+        return
+    for name in parent.target.of_type(STACKS[0]):
+        written = section(parent.target.deployed.processed().template, "Resources", name)
+        if name not in parent.resources and not str(written.get("DeletionPolicy")).startswith("Retain"):
+            target = read_target(account, parent.target.physical_ids[name])
+            removed = CheckedStack(parent.file, target, Report(), (*parent.path, name), resources={})
+            yield from (removed, *_removed_stacks(account, removed))
+
+
+def _of_stack(root: CheckedStack) -> Iterator[Problem]:
+    stack = root.target.deployed
+    if stack and stack.busy:
+        yield Problem("Stack", f"it is {stack.details.status}, so what runs may yet change.", code="stack-busy")
+    elif stack and stack.stuck:
+        yield Problem("Stack", f"it is {stack.details.status}, so CloudFormation won't update it.", code="stack-state")
+
+
+def _without_values(root: CheckedStack, overrides: Mapping[str, str]) -> Iterator[Problem]:
+    given = {*overrides, *(root.target.deployed.details.parameters if root.target.deployed else ())}
+    for name, parameter in section(root.file.template, "Parameters").items():
         if name not in given and "Default" not in section(parameter):
             message = "it has no value yet, and the deploy needs one. Give it with --parameter-overrides."
-            yield Note(name, file.line(("Parameters", name)), message)
+            yield Problem(name, message, ("Parameters", name), code="no-value")
 
 
-def _dropped(outcome: Outcome, live: Live, account: Inventory) -> Iterator[tuple[str, Revision]]:
-    """The stack's pinned definitions that the template doesn't pin, each after its logical id as it was written."""
-    if outcome.report.errors and not outcome.rehearsals:
-        return
-    kept = {rehearsal.spec.owner.logical_id for rehearsal in outcome.rehearsals.values()}
-    for name, kind in live.types.items():
-        if kind == RESOURCE_TYPE and name not in kept and (revision := _revision_of(name, live, account)):
-            yield (
-                name_of(section(live.template, "Resources", name, "Properties"), Owner(live.deployed.id, name)),
-                revision,
-            )
-
-
-def _revision_of(logical_id: str, live: Live, account: Inventory) -> Revision | None:
-    arn = live.deployed.physical_ids.get(logical_id, "")
-    return next(iter(account.revisions([arn] if is_revision_arn(arn) else [])), None)
-
-
-def _running(rehearsal: Rehearsal, own: Revision | None, live: Live) -> list[tuple[Revision | None, tuple[str, ...]]]:
-    """Each revision that the definition's services run, with those services. Without any, the stack's own."""
-    resources, found = rehearsal.overlay.values.resources, dict[str, tuple[Revision, tuple[str, ...]]]()
-    for service, revision in live.deployed.running.items():
-        written = resources.get(service, {})
-        named = referenced(rehearsal.overlay.values.scope.chosen(section(written, "Properties").get("TaskDefinition")))
-        by_family = not named & resources.keys() and own is not None and family_of(own.arn) == family_of(revision.arn)
-        if written.get("Type") == SERVICE and (rehearsal.spec.owner.logical_id in named or by_family):
-            found[revision.arn] = revision, (*found.get(revision.arn, (revision, ()))[1], service)
-    return [*found.values()] or [(own, ())]
-
-
-def _rewritten(outcome: Outcome, rehearsal: Rehearsal, live: Live, overrides: Mapping[str, str]) -> dict[str, set[str]]:
-    """For each variable, the writers of its source that this deploy creates or changes."""
-    after = rehearsal.overlay.values
-    before = live.values(after.stand_ins)
-    hidden = {name for name in overrides if after.scope.is_no_echo(name)}
-
-    def changed(name: str) -> bool:
-        if name not in after.resources or after.exists(name) is False:
-            return False
-        if name not in before.resources or name not in live.types or hidden & referenced(after.resources[name]):
-            return True
-        return before.properties(name) != after.properties(name)
-
-    return {where: set(filter(changed, writers)) for where, writers in outcome.writers.items()}
-
-
-def _undone(running: Revision, own: Revision, services: tuple[str, ...], found: list[Change]) -> Iterator[str]:
-    """What the deploy would take back of that which was done to the services outside CloudFormation."""
-    moved, who = drift(running, own), ", ".join(services)
-    if moved.relation is Relation.ROLLBACK and (found or moved.settings):
-        yield (
-            f"{who} was rolled back from {own.name} to {running.name}. A deploy that changes the definition or the "
-            "service would undo that rollback. To keep it, write that revision's versions and images in the template."
+def _compare(checked: CheckedStack, stored: Mapping[str, Stored]) -> Iterator[Comparison | Problem]:
+    target, pinned_now = checked.target, _pinned_now(checked.target)
+    runners = _runners(checked)
+    for planned in checked.definitions:
+        was_pinned, place = pinned_now.pop(planned.name, None), ("Resources", planned.name)
+        if not planned.pinned and not was_pinned:
+            continue
+        if not planned.pinned:
+            yield Problem(planned.name, _NO_LONGER_PINNED, place, code="no-longer-pinned")
+        own = was_pinned or target.revisions.get(planned.name)  # The second is native, before it is adopted.
+        for revision, services in _running(planned, own, target, runners):
+            found = changes(outline(revision, stored) if revision else Outline(), planned.outline, planned.notes)
+            yield Comparison(checked.nested_stack, planned.name, services, revision.name if revision else None, found)
+            if revision and own:
+                yield from (each.at(planned.name, place) for each in undone(revision, own, services, found))
+            for each in (stored[name] for name in (revision.snapshots if revision else ()) if name in stored):
+                if each.too_new:
+                    yield Problem(planned.name, each.too_new, place, code="newer-format")
+    for name, revision in pinned_now.items() if checked.resources is not None else ():
+        yield Comparison(
+            checked.nested_stack, name, (), revision.name, changes(outline(revision, stored), Outline(), {})
         )
-    if moved.relation is not Relation.CLONE:
-        return
-    for change in found:
-        theirs = moved.images.get(change.container or "")
-        if change.kind == "image" and theirs and change.after and not _is_pin_of(change.after, theirs[0]):
-            yield (
-                f"{who} runs {change.before}, a pipeline's image. The deploy would undo that, and run {change.after}. "
-                f"To keep a pipeline's image, set ImagesFrom: {services[0]}, and leave Image as it was."
-            )
-    if moved.settings:
-        yield f"{who} runs {running.name}, with its own {', '.join(moved.settings)}. The deploy would undo that."
 
 
-def _is_pin_of(planned: str, running: str) -> bool:
-    """`PinImages` gives a digest to the very tag that is running, which undoes nothing."""
-    return planned.partition("@")[0] in (running, f"{running}:latest")
+def _pinned_now(target: TargetStack) -> dict[str, Revision]:
+    """The stack's pinned definitions, each by its logical id as it was written."""
+    if target.deployed is None:
+        return {}
+    return {
+        name_of(target.deployed.processed().properties(name), Owner(target.id, name)): target.revisions[name]
+        for name in target.of_type(RESOURCE_TYPE)
+        if name in target.revisions
+    }
+
+
+def _runners(checked: CheckedStack) -> dict[tuple[str, str], list[str]]:
+    """The services that stay, by the resource that they refer to, or else by the family that they run."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for service, revision in checked.target.running.items():
+        if service in checked.services:
+            for key in [("resource", each) for each in checked.services[service]] or [
+                ("family", family_of(revision.arn))
+            ]:
+                found.setdefault(key, []).append(service)
+    return found
+
+
+def _running(
+    planned: PlannedDefinition, own: Revision | None, target: TargetStack, runners: Mapping[tuple[str, str], list[str]]
+) -> list[tuple[Revision | None, tuple[str, ...]]]:
+    """Each revision that the definition's services run, with those services. Without any, the stack's own."""
+    keys = [("resource", planned.resource_id), *([("family", family_of(own.arn))] if own else [])]
+    by_arn: dict[str, list[str]] = {}
+    for service in (each for key in keys for each in runners.get(key, ())):
+        by_arn.setdefault(target.running[service].arn, []).append(service)
+    return [(target.running[services[0]], tuple(services)) for services in by_arn.values()] or [(own, ())]

@@ -36,23 +36,6 @@ def with_json_strings(node: Any, scope: Scope) -> Any:
     return _joined(parts)
 
 
-def size_with_loops(node: Any, scope: Scope) -> int:
-    """About how many characters it has at least, once each `Fn::ForEach` is expanded."""
-    if isinstance(node, list):
-        return 1 + sum(size_with_loops(item, scope) for item in node)
-    if not isinstance(node, dict):
-        return len(str(node))
-    size = 1
-    for key, child in node.items():
-        match child:
-            case [_, collection, body] if str(key).startswith("Fn::ForEach::"):
-                items = scope.value(collection)
-                size += size_with_loops(body, scope) * (len(items) if isinstance(items, list) else 1)
-            case _:
-                size += len(str(key)) + size_with_loops(child, scope)
-    return size
-
-
 def _json_parts(node: Any, scope: Scope) -> list[Any]:
     if choice := as_if(node):
         condition, *branches = choice

@@ -66,15 +66,16 @@ def _of_app(folder: Path, seen: set[Path]) -> Iterator[Found]:
                 stack_name = str(properties.get("stackName", name))
                 file, shown = template_file.read(path), str(artifact.get("displayName", stack_name))
                 yield Found(file, True, stack_name, shown, account, region)
-            for nested in _nested(folder, name):
-                yield Found(template_file.read(nested), of_app=True, account=account, region=region)
 
 
-def _nested(folder: Path, stack: str) -> list[Path]:
-    """A nested stack's template is one of its root's assets."""
-    assets = section(_json(folder / f"{stack}.assets.json"), "files").values()
-    paths = (str(section(each, "source").get("path")) for each in assets)
-    return [folder / each for each in paths if each.endswith(".nested.template.json") and not _is_empty(folder / each)]
+def assets_in(folder: Path) -> dict[str, Path]:
+    """The files that CDK would upload, by the last part of their key. A nested stack's template is one."""
+    assets = (each for path in folder.glob("*.assets.json") for each in section(_json(path), "files").values())
+    return {
+        str(section(destination).get("objectKey")).rpartition("/")[2]: folder / str(section(each, "source").get("path"))
+        for each in assets
+        for destination in section(each, "destinations").values()
+    }
 
 
 def _is_empty(template: Path) -> bool:

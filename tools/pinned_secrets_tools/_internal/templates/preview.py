@@ -1,15 +1,11 @@
 """Running the macro outside CloudFormation."""
 
-import copy
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from cfnlint.context import ParameterSet
-from cfnlint.template import Template
-
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.macro import Provider
-from pinned_secrets._internal.macro.limits import MAX_BYTES, SNIPPET, transforms, unexpanded_loops
+from pinned_secrets._internal.macro.limits import SNIPPET, transforms, unexpanded_loops
 from pinned_secrets._internal.model.names import MACRO
 from pinned_secrets._internal.model.onboarding import ProviderRole
 from pinned_secrets._internal.model.problems import Invalid, Path, Problem
@@ -19,7 +15,8 @@ from pinned_secrets._internal.template.scope import Scope
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.provider.settings import provider_settings, required_settings
 from pinned_secrets_tools._internal.templates import extensions
-from pinned_secrets_tools._internal.templates.template_file import TemplateFile, plain
+from pinned_secrets_tools._internal.templates.loops import with_loops_expanded
+from pinned_secrets_tools._internal.templates.template_file import TemplateFile
 
 PLACEHOLDER = "PLACEHOLDER"
 OFFLINE_PROVIDER = Provider(
@@ -54,8 +51,13 @@ def extensions_run_first(template: dict[str, Any]) -> bool:
     return _EXTENSIONS in order[: order.index(MACRO)]
 
 
-def as_the_macro_gets_it(file: TemplateFile, region: str, values: Mapping[str, str]) -> dict[str, Any]:
-    """With `Fn::ForEach` and `Fn::ToJsonString` expanded, if AWS::LanguageExtensions comes first."""
+def as_the_macro_gets_it(
+    file: TemplateFile, region: str, values: Mapping[str, str], *, account: str = "", partly: bool = False
+) -> dict[str, Any]:
+    """With `Fn::ForEach` and `Fn::ToJsonString` expanded, if AWS::LanguageExtensions comes first.
+
+    With `partly`, a loop whose items aren't known is no error.
+    """
     template = file.template
     if not isinstance(template.get("Parameters") or {}, dict):
         line = file.line(("Parameters",))
@@ -64,32 +66,14 @@ def as_the_macro_gets_it(file: TemplateFile, region: str, values: Mapping[str, s
         raise UsageError(f"{file.path} has no parameter {', '.join(unknown)}. Correct --parameter-overrides.")
     if not extensions_run_first(template):
         return template
-    scope = Scope(template, Location.in_region(region, ""), values)
-    if any(unexpanded_loops(template)):
-        if extensions.size_with_loops(template, scope) > MAX_BYTES:
-            raise UsageError(f"{file.path}: with its Fn::ForEach loops expanded, the template passes 1 MB. Split it.")
-        template = _with_loops_expanded(file, region, values)
-        scope = Scope(template, scope.home, values)
-    resources = section(template, "Resources").items()
+    home = Location.in_region(region, account)
     try:
+        if any(unexpanded_loops(template)):
+            template = with_loops_expanded(template, home, values, partly=partly)
+        scope, resources = Scope(template, home, values), section(template, "Resources").items()
         return {**template, "Resources": {name: extensions.with_json_strings(each, scope) for name, each in resources}}
     except Invalid as error:
         raise UsageError(f"{file.path}: {error}") from None
-
-
-def _with_loops_expanded(file: TemplateFile, region: str, values: Mapping[str, str]) -> dict[str, Any]:
-    """By cfn-lint's model of the transform."""
-    source = copy.deepcopy(file.template)
-    for name, value in values.items():
-        source["Parameters"][name] = {**section(source, "Parameters", name), "Default": value}
-    try:
-        cfn = Template(str(file.path), source, [region], [ParameterSet(None, dict(values))])
-        errors = cfn.transform()
-    except Exception:  # cfn-lint takes the template's shape for granted.
-        raise UsageError(f"{file.path}: its Fn::ForEach can't be expanded. Run cfn-lint to see why.") from None
-    if errors:
-        raise UsageError(f"{file.path}: {errors[0].message}")
-    return {**plain(cfn.template), **{key: file.template[key] for key in ("Parameters",) if key in file.template}}
 
 
 def snippets(node: Any, path: Path = ()) -> Iterator[Problem]:

@@ -58,7 +58,11 @@ def dump(template: Any, *, as_json: bool) -> str:
 
 
 def read(path: Path) -> TemplateFile:
-    text = read_text(path)
+    return parse(path, read_text(path))
+
+
+def parse(path: Path, text: str) -> TemplateFile:
+    """`path` names it in messages."""
     is_json = text.lstrip().startswith("{")
     # The decoder reads JSON as YAML, which has no surrogate pairs. Of JSON, only its lines are used.
     decodable = _SURROGATE.sub(r"\\u1", text) if is_json else text

@@ -9,7 +9,7 @@ import yaml
 from pinned_secrets._internal.macro.limits import MAX_BYTES, MAX_DEPTH
 from pinned_secrets_tools._internal.errors import UsageError
 
-_MAX_FILE_BYTES = 4 * MAX_BYTES
+MAX_FILE_BYTES = 4 * MAX_BYTES
 """CloudFormation's limit in the widest encoding."""
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -22,10 +22,13 @@ _BOMS = (
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
+            return decoded(path, file.read(MAX_FILE_BYTES + 1))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from None
-    if len(data) > _MAX_FILE_BYTES:
+
+
+def decoded(path: Path, data: bytes) -> str:
+    if len(data) > MAX_FILE_BYTES:
         raise UsageError(f"{path}: the file is far over CloudFormation's limit of 1 MB. Make it smaller.")
     unmarked = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8-sig"
     encoding = next((name for bom, name in _BOMS if data.startswith(bom)), unmarked)

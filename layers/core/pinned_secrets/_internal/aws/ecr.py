@@ -133,12 +133,10 @@ def policy(aws: Aws, repository: Repository) -> Any:
     return json.loads(reply["policyText"])
 
 
-def expires_untagged(aws: Aws, repository: Repository) -> bool:
-    """Whether a lifecycle rule can take an image away once its tag has moved."""
+def lifecycle_rules(aws: Aws, repository: Repository) -> list[Any]:
     client = clients.ecr(aws, repository.home.region)
     reply = client.get_lifecycle_policy(registryId=repository.home.account, repositoryName=repository.name)
-    rules = json.loads(reply["lifecyclePolicyText"]).get("rules", ())
-    return any(rule.get("selection", {}).get("tagStatus") in ("untagged", "any") for rule in rules)
+    return list(json.loads(reply["lifecyclePolicyText"]).get("rules", ()))
 
 
 def is_cache(aws: Aws, repository: Repository) -> bool:

@@ -1,7 +1,10 @@
-"""The private S3 bucket for what CloudFormation must fetch: the provider's archives, and long templates."""
+"""S3, for what CloudFormation must fetch: the provider's archives, long templates and nested ones."""
 
+import re
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws
@@ -9,6 +12,26 @@ from pinned_secrets._internal.model.references import Location
 
 _BLOCKS = ("BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets")
 _WITHOUT_ACCOUNT_NAMESPACES = ("me-central-1", "me-south-1")
+_HOST = re.compile(r"(?:(?P<bucket>.+)\.)?s3(?:[.-][a-z\d-]+){0,2}\.amazonaws\.com(?:\.cn)?")
+
+
+def read_object(aws: Aws, url: str, most_bytes: int) -> bytes | None:
+    """`None` if the URL isn't S3's. Only its bucket, key and version are used, so no other host is ever called."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    host, path = _HOST.fullmatch(parts.netloc), unquote(parts.path.removeprefix("/"))
+    if parts.scheme == "s3" or (host and host["bucket"]):
+        bucket, key = host["bucket"] if host else parts.netloc, path
+    elif host or parts.netloc == urlsplit(aws.client("s3").meta.endpoint_url).netloc:
+        bucket, _, key = path.partition("/")
+    else:
+        return None
+    query = parse_qs(parts.query)
+    version: dict[str, Any] = {"VersionId": query["versionId"][0]} if "versionId" in query else {}
+    with closing(aws.call("s3:GetObject", Bucket=bucket, Key=key, **version)["Body"]) as body:
+        return bytes(body.read(most_bytes))
 
 
 @dataclass(frozen=True)

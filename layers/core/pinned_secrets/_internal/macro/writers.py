@@ -104,14 +104,14 @@ class Writers:
         types = {name: str(resource.get("Type")) for name, resource in self._resources.items()}
         self._writes = {name: _TYPES[kind] for name, kind in types.items() if kind in _TYPES}
         others = {name: kind for name, kind in types.items() if kind not in _TYPES and kind != RESOURCE_TYPE}
-        self._runs_user_code = {name for name, kind in others.items() if kind.startswith(_RUNS_ANYTHING)}
+        self.runs_user_code = {name for name, kind in others.items() if kind.startswith(_RUNS_ANYTHING)}
         self._spelt: dict[str, str] = {}
         self._found: dict[_Wanted, Written] = {}
         self._written: dict[tuple[frozenset[_Target], frozenset[_Target]], Written] = {}
         self._upstream: dict[str, tuple[str, ...]] = {}
 
     def of(self, use: Use) -> Written:
-        if not (self._writes or self._runs_user_code):
+        if not (self._writes or self.runs_user_code):
             return Written()
         # Unknown parts that no writer shares all match alike, so one search serves every name of that form.
         text = self._stand_ins.merged(self._spell(use.text), but=self._shared_unknowns)
@@ -128,8 +128,8 @@ class Writers:
     def upstream(self, definition: str) -> tuple[str, ...]:
         """The custom resources and nested stacks that it depends on."""
         if definition not in self._upstream:
-            earlier = self._graph.upstream(definition) if self._runs_user_code else set()
-            self._upstream[definition] = tuple(sorted(self._runs_user_code & earlier))
+            earlier = self._graph.upstream(definition) if self.runs_user_code else set()
+            self._upstream[definition] = tuple(sorted(self.runs_user_code & earlier))
         return self._upstream[definition]
 
     def _find(self, wanted: _Wanted) -> Written:
@@ -163,7 +163,7 @@ class Writers:
             (each, self._name_of(each), _Access(writes, _is_plain(self._resources[each])))
             for each, writes in self._writes.items()
         ]
-        mentioned = [(each, word, _Access(None)) for each in self._runs_user_code for word in set(self._mentions(each))]
+        mentioned = [(each, word, _Access(None)) for each in self.runs_user_code for word in set(self._mentions(each))]
         targets: dict[Name, dict[_Access, list[str]]] = {}
         for resource, text, access in (*written, *mentioned):
             for name in naming.names_in(text, access.writes.service if access.writes else "", self._scope.home):

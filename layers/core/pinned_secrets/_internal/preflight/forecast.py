@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from pinned_secrets._internal.aws import ecr
 from pinned_secrets._internal.aws.errors import AwsError
-from pinned_secrets._internal.aws.markers import find_revocations
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.problems import Path, Problem
 from pinned_secrets._internal.model.references import Parameter, Secret, Source
@@ -53,7 +52,7 @@ def forecast(
     guesses = {source: guess for source in sources if (guess := _guess(source, inspector))}
     values = {source: guess.value for source, guess in guesses.items()}
     held = find_held(aws, spec.owner, current, findings.folder, bindings.values(), values)
-    revocations = find_revocations(aws, spec.home, pinned_versions(bindings.values(), values))
+    revocations = inspector.revocations(spec.home, pinned_versions(bindings.values(), values))
     doubts = {
         path: guesses[read.source].doubt
         for path, binding in bindings.items()
@@ -69,7 +68,9 @@ def forecast(
     )
     images = pin_images(spec, found_digests(digests, wanted), inspector)
     plan = decide(spec, findings, bindings, values, held, revocations, images)
-    return Forecast(plan, doubts, tuple(image_doubts), tuple(image_warnings(spec, plan.request, inspector)))
+    return Forecast(
+        plan, doubts, tuple(image_doubts), tuple(image_warnings(spec, plan.request, inspector, plan.tag_notes))
+    )
 
 
 def _with_current(source: Source) -> Iterator[Source]:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 from pinned_secrets._internal.access import Finding, Grant, Key, Policy, Role, Target, judge_read
 from pinned_secrets._internal.aws import ecr, iam, kms, secretsmanager, ssm
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
+from pinned_secrets._internal.aws.markers import find_revocations
 from pinned_secrets._internal.aws.session import Aws, in_parallel, together
 from pinned_secrets._internal.model.documents import listed, policy_of
 from pinned_secrets._internal.model.images import Repository
 from pinned_secrets._internal.model.references import Location, Parameter, Secret, Source
 from pinned_secrets._internal.stored.rollbacks import RolledBack
+from pinned_secrets._internal.template.branches import section
 
 T = TypeVar("T")
 
@@ -89,6 +91,10 @@ class Inspector:
             return None
         return self._once(("rolled back", parameter.arn), lambda: ssm.rolled_back(self._aws, parameter, found))
 
+    def revocations(self, home: Location, versions: Iterable[Source]) -> Mapping[str, int]:
+        """The time of each marker on those versions, by its name."""
+        return find_revocations(self._aws, home, versions)
+
     def version_ids(self, secret: Secret) -> set[str] | None:
         """`None` if they can't be listed."""
         found: set[str] | None = self._fetch(secretsmanager.version_ids, Secret(secret.home, secret.id))
@@ -101,8 +107,16 @@ class Inspector:
     def is_cache(self, repository: Repository) -> bool:
         return bool(self._fetch(ecr.is_cache, repository))
 
+    def lifecycle_rules(self, repository: Repository) -> list[Any]:
+        return self._fetch(ecr.lifecycle_rules, repository) or []
+
+    def expiring(self, repository: Repository) -> list[dict[str, Any]]:
+        """The selection of each lifecycle rule."""
+        return [section(rule, "selection") for rule in self.lifecycle_rules(repository)]
+
     def expires_untagged(self, repository: Repository) -> bool:
-        return bool(self._fetch(ecr.expires_untagged, repository))
+        """Whether a lifecycle rule can take an image away once its tag has moved."""
+        return any(each.get("tagStatus") in ("untagged", "any") for each in self.expiring(repository))
 
     def secret(self, secret: Secret) -> secretsmanager.Metadata | None:
         """`None` if it doesn't exist. Raises `AwsError` if it can't be read."""

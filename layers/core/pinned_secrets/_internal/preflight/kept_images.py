@@ -16,16 +16,24 @@ from pinned_secrets._internal.stored.records import FAMILIES
 
 
 def with_kept_images(
-    aws: Aws, spec: TaskSpec, *, replaces: str | None, written: Mapping[str, Any] | None, running: Revision | None
+    aws: Aws,
+    spec: TaskSpec,
+    *,
+    replaces: str | None,
+    written: Mapping[str, Any] | None,
+    running: Revision | None,
+    previous: Revision | None = None,
 ) -> TaskSpec:
     """A container whose `Image` is written as it was before keeps the one that was released.
 
     `replaces` is the resource's physical id, and `written` is `written_images` of its last properties. In the deploy
     that adopts the macro, they are the native resource's id and `None`. `running` is the service's revision.
+    `previous` is the one that `replaces` names, if the caller has it.
     """
     if not spec.settings.keeps_images:
         return spec
-    previous = ecs.describe(aws, replaces) if replaces and is_revision_arn(replaces) else None
+    if previous is None and replaces and is_revision_arn(replaces):
+        previous = ecs.describe(aws, replaces)
     families = {spec.request.get("family", ""), family_of(replaces or "")}
     families.update(previous.tags.get(FAMILIES, "").split() if previous else ())
     releases = _releases(aws, running, previous if spec.settings.images_from_family else None)

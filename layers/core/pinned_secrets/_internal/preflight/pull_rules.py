@@ -1,6 +1,5 @@
 """The rules for images: which are pinned, whether the role can pull them, and what to warn of."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 from pinned_secrets._internal.access import Finding, Role, Verdict
 from pinned_secrets._internal.access.pull import judge_pull
 from pinned_secrets._internal.aws import ecr
-from pinned_secrets._internal.model.images import Image, can_move, ecr_image, noted_tag, tag_note, tag_notes
+from pinned_secrets._internal.model.documents import listed
+from pinned_secrets._internal.model.images import Image, Repository, can_move, ecr_image, noted_tag, tag_note
 from pinned_secrets._internal.model.problems import Problem
-from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.model.wildcard import matches, pattern
 from pinned_secrets._internal.preflight.convert import label
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.preflight.spec import TaskSpec
@@ -51,22 +51,6 @@ def pulls(spec: TaskSpec) -> dict[int, Pull]:
     return found
 
 
-def with_running_images(spec: TaskSpec, written_before: Mapping[str, Any], running: Revision) -> TaskSpec:
-    """`ImagesFrom`: a container whose `Image` is written as it was before keeps the one that the service runs."""
-    request = copy.deepcopy(spec.request)
-    for number, name, text in _containers(spec):
-        if text == written_before.get(name) and running.images.get(name):
-            request["containerDefinitions"][number]["image"] = running.images[name]
-    return replace(spec, request=request, known_tags=tag_notes(running))
-
-
-def written_images(properties: Mapping[str, Any]) -> dict[str, Any]:
-    """Each container's `Image` in a resource's properties, by the container's name."""
-    containers = properties.get("ContainerDefinitions")
-    listed = enumerate(containers) if isinstance(containers, list) else ()
-    return {label(each, number): each.get("Image") for number, each in listed if isinstance(each, dict)}
-
-
 def pull_access(role: Role, image: Image, inspector: Inspector, *, frugal: bool) -> Finding:
     """A deploy is `frugal`: it asks for the repository's policy only if the role's own don't allow the pull."""
     arn = image.repository.arn
@@ -98,8 +82,10 @@ def missing_image(image: Image) -> str:
     return f"image {image} doesn't exist in ECR in {home.region}, account {home.account}. Push it, or correct the name."
 
 
-def image_warnings(spec: TaskSpec, registered: Mapping[str, Any], inspector: Inspector) -> Iterator[Problem]:
-    """Why an earlier revision may not bring its image back. `registered` is the plan's request."""
+def image_warnings(
+    spec: TaskSpec, registered: Mapping[str, Any], inspector: Inspector, tags: tuple[str, ...] = ()
+) -> Iterator[Problem]:
+    """Why an earlier revision may not bring its image back. `registered` and `tags` are the plan's."""
     wanted = pulls(spec)
     for number, name, _ in _containers(spec):
         text, where = registered["containerDefinitions"][number]["image"], f"{spec.name}/{name}/Image"
@@ -119,12 +105,39 @@ def image_warnings(spec: TaskSpec, registered: Mapping[str, Any], inspector: Ins
             yield Problem(
                 where, _can_move(text, "Set PinImages." if ecr_image(text) else "Use a digest."), code="image-can-move"
             )
-        elif "@" in text and number in wanted and inspector.expires_untagged(wanted[number].image.repository):
-            message = (
-                f"a lifecycle rule of repository {wanted[number].image.repository.name} expires untagged images, so "
-                "once the tag moves it can delete the one that a revision needs. Give each image a lasting tag too."
+        if number in wanted and "@" in text:
+            repository = wanted[number].image.repository
+            tag = noted_tag(text, tags) or ""
+            for expiry in _expiries(repository, tag, inspector):
+                yield Problem(
+                    where, f"a lifecycle rule of repository {repository.name} {expiry}", code="image-can-expire"
+                )
+
+
+def _expiries(repository: Repository, tag: str, inspector: Inspector) -> Iterator[str]:
+    """How a repository's rules can take away an image that a revision needs. `tag` is empty if it isn't known."""
+    if inspector.expires_untagged(repository):
+        yield (
+            "expires untagged images, so once the tag moves it can delete the one that a revision needs. "
+            "Give each image a lasting tag too."
+        )
+    for each in inspector.expiring(repository):
+        if (
+            str(each.get("countType")).startswith("since")
+            and each.get("tagStatus") != "untagged"
+            and _selects(each, tag)
+        ):
+            yield (
+                f"expires tagged images by age, after {each.get('countNumber')} days, so it can delete the one that a "
+                "revision needs, even while it runs. Keep released images out of that rule."
             )
-            yield Problem(where, message, code="image-can-expire")
+            return
+
+
+def _selects(selection: Mapping[str, Any], tag: str) -> bool:
+    prefixes, patterns = (listed(selection.get(key, [])) for key in ("tagPrefixList", "tagPatternList"))
+    wildcards = [*(f"{each}*" for each in prefixes), *map(str, patterns)]
+    return not (tag and wildcards) or any(matches(pattern(each), tag) for each in wildcards)
 
 
 def found_digests(found: ecr.Digests, wanted: Mapping[int, Pull]) -> dict[int, str | None]:
