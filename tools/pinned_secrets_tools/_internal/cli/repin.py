@@ -120,15 +120,19 @@ def _ended(move: Move, inventory: Inventory, inventories: Sequence[Inventory]) -
     words = {
         Ending.REPINNED: f"repinned, and now on {name}.",
         Ending.IN_PLACE: f"stays on {name}, whose pins are now in order.",
-        Ending.HANDED_OVER: f"{name} is registered, and you must switch to it. Run:",
+        Ending.HANDED_OVER: f"{name} is registered, and you must switch to it.",
         Ending.FAILED: f"switched to {name}, which failed.",
     }
     lines = [one_line(f"{_prefix(inventory, inventories)}{move.target}: {words.get(move.ending, f'{move.ending}.')}")]
     if move.command:
-        lines.append(f"  {move.command}")
-    if f"--application-name {UNKNOWN_GROUP[0]} " in move.command:
-        lines.append(f"  Its deployment group wasn't found, so fill in {' and '.join(UNKNOWN_GROUP)}.")
+        lines[0] += f" {handed_over(move.command)}"
     return "\n".join([*lines, *(indented(reason, 2) for reason in move.reasons)])
+
+
+def handed_over(command: str) -> str:
+    unknown = f"--application-name {UNKNOWN_GROUP[0]} " in command
+    fill_in = f"Its deployment group wasn't found, so fill in {' and '.join(UNKNOWN_GROUP)}. " if unknown else ""
+    return f"{fill_in}Run:\n  {command}"
 
 
 def _as_json(inventory: Inventory, target: Target, move: Move | None) -> dict[str, Any]:

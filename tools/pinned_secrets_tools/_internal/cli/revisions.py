@@ -9,6 +9,9 @@ import yaml
 
 from pinned_secrets._internal.account.ownership import too_new
 from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets._internal.repin import handover
+from pinned_secrets._internal.repin.switching import WAIT_SECONDS
 from pinned_secrets_tools._internal.cli.layout import one_line, progress
 from pinned_secrets_tools._internal.cli.options import Json, OneService, OneStack, Profile, Region, Yes, connect
 from pinned_secrets_tools._internal.cli.output import (
@@ -21,6 +24,7 @@ from pinned_secrets_tools._internal.cli.output import (
     say,
     working,
 )
+from pinned_secrets_tools._internal.cli.repin import handed_over
 from pinned_secrets_tools._internal.operate import history as histories
 from pinned_secrets_tools._internal.operate import picking
 from pinned_secrets_tools._internal.operate import references as pasting
@@ -29,7 +33,6 @@ from pinned_secrets_tools._internal.operate import verify as verifying
 from pinned_secrets_tools._internal.operate.picking import Pick
 from pinned_secrets_tools._internal.operate.verify import Remark
 
-_WAIT_SECONDS = 30 * 60
 _YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
@@ -111,15 +114,18 @@ def rollback(
     ] = False,
     stack: OneStack = None,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A stack, or a service as CLUSTER/NAME.")] = None,
+    current_secrets: Annotated[
+        bool, typer.Option("--current-secrets", help="Run the earlier code with today's secrets.")
+    ] = False,
 ) -> None:
-    """Switch a service to an earlier revision, with the secrets that it had."""
+    """Switch a service to an earlier revision, with the secrets that it had or with today's."""
     inventory = connect(context, profile, region)
     with working("Checking the target"):
         picked = picking.one_service(inventory, Pick(name, stack, cluster, service))
-        planned = switching.plan_rollback(inventory, picked, to)
+        planned = switching.plan_rollback(inventory, picked, to, current_secrets=current_secrets)
     found, running, target = planned.service, planned.running, planned.target
-    command = switching.instead(found, target)
-    summary = {
+    command = None if planned.repin else handover.for_service(inventory.aws, found, target.arn)
+    summary: dict[str, Any] = {
         "service": str(found),
         "from": running.arn,
         "to": target.arn,
@@ -141,19 +147,33 @@ def rollback(
     _print_results(planned.remarks, stderr=as_json)
     if refusal := planned.refusal(force=force):
         raise finish(Exit.NO, refusal)
-    if target.arn == running.arn:
+    if target.arn == running.arn and not planned.repin:
         raise finish(Exit.YES, f"{found} already runs {target.name}.")
-    plan = listing(f"Switch {found} from {running.name} to {target.name}. What changes", planned.changes)
+    plan = listing(
+        f"Switch {found} from {running.name} to {'a copy of ' if planned.repin else ''}{target.name}. What changes",
+        planned.changes,
+    )
     if command:
         raise finish(
             Exit.NO,
-            f"{plan}\nIts deployment controller is {found.controller}, so nothing was changed. Run:\n  {command}",
+            f"{plan}\nIts deployment controller is {found.controller}, so nothing was changed. {handed_over(command)}",
         )
     if not confirmed(plan, "Switch?", yes=yes, as_json=as_json):
         raise finish(Exit.NOT_CONFIRMED, "")
-    ecs.switch(inventory.aws, found, target.arn)
+    try:
+        with working("Moving its pins"):
+            arn, warnings = switching.destination(inventory.aws, planned)
+    except Refusal as refused:
+        raise finish(Exit.NO, f"{refused}\nThe service was not switched.") from None
+    for warning in warnings:
+        say(badge("warning"), f": {warning}", stderr=True)
+    target, summary["to"] = inventory.revision(arn), arn
+    if command := handover.for_service(inventory.aws, found, arn):
+        summary["command"] = command
+        raise finish(Exit.NO, f"{target.name} is registered, and you must switch to it. {handed_over(command)}")
+    ecs.switch(inventory.aws, found, arn)
     with working("Waiting for the deployment"):
-        failure = switching.wait(inventory.aws, found, target, _WAIT_SECONDS) if wait else None
+        failure = switching.wait(inventory.aws, found, target, WAIT_SECONDS) if wait else None
     done = "Switched, and the deployment has finished." if wait else "Switched. The deployment has begun."
     lasting = f"{done} {switching.outlook(inventory, target)}"
     raise finish(Exit.NO if failure else Exit.YES, failure or lasting, switched=True)

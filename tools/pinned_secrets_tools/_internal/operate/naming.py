@@ -14,7 +14,7 @@ from pinned_secrets._internal.account.ownership import owner_of, stack_uuid
 from pinned_secrets._internal.account.stacks import DeployedStack, all_stacks, named
 from pinned_secrets._internal.account.usage import User, UserKind
 from pinned_secrets._internal.aws import ecs
-from pinned_secrets._internal.model.revisions import Revision, number_of
+from pinned_secrets._internal.model.revisions import Revision
 
 SUGGESTIONS = 3
 _REVISION = re.compile(r"(arn:\S+:task-definition/)?[\w-]{1,255}(:[1-9]\d{0,8})?", re.ASCII)
@@ -68,11 +68,6 @@ def scopes(inventories: Sequence[Inventory], names: Collection[str]) -> list[Sco
     return [found for found, _ in results]
 
 
-def runs(service: ecs.Service) -> str | None:
-    """The ARN of the revision that it runs. `None` if it has no task set."""
-    return service.revision or max(service.revisions, key=number_of, default=None)
-
-
 def is_service(name: str) -> bool:
     return ":service/" in name if name.startswith("arn:") else "/" in name
 
@@ -103,7 +98,7 @@ def _scope(inventory: Inventory, stacks: list[DeployedStack], names: Collection[
             if is_service(name)
             else None
         )
-        arn = runs(service) if service else name if ":" in name and not is_service(name) else None
+        arn = service.running if service else name if ":" in name and not is_service(name) else None
         found = described(inventory, arn) if arn else None
         for stack in (each for each in stacks if found and each.uuid == stack_uuid(owner_of(found))):
             matched.add(name)

@@ -22,7 +22,6 @@ from pinned_secrets_tools._internal.operate.naming import (
     is_service,
     nearest,
     not_found,
-    runs,
     scope,
     service_matches,
     service_parts,
@@ -125,7 +124,7 @@ def _services_named(inventory: Inventory, pick: Pick) -> list[ecs.Service]:
 
 def _services_of(inventory: Inventory, within: Scope, pick: Pick) -> list[ecs.Service]:
     """Those that run a revision of those stacks, and those that are their resources."""
-    running = {str(each): short_name(runs(each) or "") for each in inventory.services}
+    running = {str(each): short_name(each.running or "") for each in inventory.services}
     owners = {each.name: stack_uuid(owner_of(each)) for each in inventory.revisions(filter(None, running.values()))}
 
     def belongs(service: ecs.Service, stack: DeployedStack) -> bool:
@@ -149,13 +148,13 @@ def _choices(inventory: Inventory, pick: Pick) -> dict[str, str]:
     stack = pick.stack or pick.name
     if not stack or is_service(pick.name or ""):
         service = one_service(inventory, pick)
-        return {f"--service {service}": arn} if (arn := runs(service)) else {}
+        return {f"--service {service}": arn} if (arn := service.running) else {}
     if pick.name and (pick.stack or not _is_stack(inventory, pick.name)):
         known = {*map(family_of, _active_revisions(inventory)), *(each.name for each in _stacks_if_allowed(inventory))}
         kind = "task definition family" if pick.stack else "task definition family or stack"
         raise not_found([inventory], f"{kind} {pick.name}", nearest(pick.name, known))
     within = scope(inventory, [stack])
-    choices = {f"--service {each}": arn for each in _services_of(inventory, within, pick) if (arn := runs(each))}
+    choices = {f"--service {each}": arn for each in _services_of(inventory, within, pick) if (arn := each.running)}
     if pick.service or pick.cluster:
         return choices
     run = {owner_of(each) for each in inventory.revisions(choices.values())}

@@ -1,6 +1,6 @@
 """Choosing the revision to roll a service back to."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pinned_secrets._internal.account.difference import role_names
@@ -11,8 +11,12 @@ from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.ecs import Deployment
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
+from pinned_secrets._internal.stored.repins import code_of, repin_on
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate.picking import revision_named
+
+_RECENT = 30
+"""How many of a service's deployments are looked at for repinned copies."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,13 @@ class Choice:
     notes: list[str]
 
 
-def choose(inventory: Inventory, service: ecs.Service | None, running: Revision, to: str | None) -> Choice:
-    """By default what the service last ran successfully, or else the same resource's previous revision."""
+def choose(
+    inventory: Inventory, service: ecs.Service | None, running: Revision, to: str | None, *, other_code: bool = False
+) -> Choice:
+    """By default what the service last ran successfully, or else the same resource's previous revision.
+
+    With `other_code`, one that differs from the running revision only by a repin is passed over.
+    """
     if to:
         named = revision_named(inventory, f"{family_of(running.arn)}:{to}" if to.isdigit() else to)
         return Choice(named, [f"{named.name} belongs to another stack."] if _other_stack(running, named) else [])
@@ -32,8 +41,11 @@ def choose(inventory: Inventory, service: ecs.Service | None, running: Revision,
         raise UsageError(f"{message} Or name the target with --to.")
 
     deployments, notes = _deployments(inventory, service)
-    good = retrace(deployments, running.name)
-    for name in good:
+    recent = inventory.revisions(each.revision for each in deployments[-_RECENT:])
+    codes = {each.name: code_of(each) for each in (*recent, running)}
+    passed_over = {name for name, code in codes.items() if other_code and code == code_of(running)}
+    passed_over |= {code_of(running)} if other_code else set()
+    for name in (each for each in retrace(deployments, running.name, codes) if each not in passed_over):
         revision = next(iter(inventory.revisions([name])), None)
         if revision is None or not revision.active:
             notes.append(f"The service ran {name} before, but that is no longer ACTIVE.")
@@ -42,7 +54,7 @@ def choose(inventory: Inventory, service: ecs.Service | None, running: Revision,
         else:
             return Choice(revision, [*notes, f"The service last ran {name} successfully."])
 
-    ruled_out = {each.revision for each in deployments}
+    ruled_out = {each.revision for each in deployments} | passed_over
     for revision in _predecessors(inventory, running, ruled_out):
         return Choice(
             revision, [*notes, f"{revision.name} comes before {running.name}. The service may not have run it."]
@@ -54,19 +66,22 @@ def choose(inventory: Inventory, service: ecs.Service | None, running: Revision,
     )
 
 
-def retrace(deployments: Sequence[Deployment], running: str) -> list[str]:
-    """The revisions that led to the running one, latest first. Going back to one strikes out those that followed it."""
+def retrace(deployments: Sequence[Deployment], running: str, codes: Mapping[str, str] | None = None) -> list[str]:
+    """The revisions that led to the running one, latest first. Going back to one strikes out those that followed it.
+
+    `codes` has the original of each repinned copy, which is as old as that, whatever its own number.
+    """
+
+    def age(name: str) -> tuple[int, int]:
+        return number_of((codes or {}).get(name, name)), number_of(name)
+
     trail: list[str] = []
     for name in [*(each.revision for each in deployments if each.succeeded), running]:
         if name in trail:
             del trail[trail.index(name) :]
-        trail = [each for each in trail if not _is_later(each, name)]
+        trail = [each for each in trail if family_of(each) != family_of(name) or age(each) <= age(name)]
         trail.append(name)
     return trail[-2::-1]
-
-
-def _is_later(one: str, other: str) -> bool:
-    return family_of(one) == family_of(other) and number_of(one) > number_of(other)
 
 
 def _deployments(inventory: Inventory, service: ecs.Service | None) -> tuple[list[Deployment], list[str]]:
@@ -90,9 +105,11 @@ def _predecessors(inventory: Inventory, running: Revision, ruled_out: Collection
     def fits(revision: Revision) -> bool:
         return revision.active and revision.name not in ruled_out and _same_resource(running, revision)
 
-    yield from filter(fits, _linked(inventory, running))
+    originals = inventory.revisions([code_of(running)]) if repin_on(running) else []
+    yield from filter(fits, originals)
+    yield from filter(fits, _linked(inventory, next(iter(originals), running)))
     for arn in ecs.list_revisions(inventory.aws, family_of(running.arn)):
-        if number_of(arn) < number_of(running.arn):
+        if number_of(arn) < number_of(code_of(running)):
             yield from filter(fits, ecs.describe_all(inventory.aws, [arn]))
 
 
