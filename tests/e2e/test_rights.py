@@ -26,7 +26,7 @@ RUNS = {
     "expand": ["{template} --parameter-overrides Subnets=subnet-1"],
     "onboard": ["{role}"],
     "check": ["{template} --parameter-overrides Subnets=subnet-1"],
-    "plan": ["{template} --stack {stack}"],
+    "plan": ["{template} --stack {stack}", "{template} --stack other --parameter-overrides Subnets=subnet-1"],
     "explain": ["--role {role} --secret {secret}"],
     "status": ["", "{stack}", "--secret {secret}"],
     "history": ["--stack {stack}"],
@@ -43,7 +43,7 @@ RUNS = {
 def runs(aws, tmp_path_factory):
     """By command: its results, and each right that it needed with whether it had it."""
     operator = Operator(aws.region)
-    operator.install("WritableNames=/shop/*")
+    operator.install("WritableNames=/shop/*", "SharedFamilies=false")
     put(aws, "/shop/prod/api-key", "key")
     put(aws, "/ecs-pin/role/deleted-stack/Task/db.v1.0", "left")
     push(aws, "web", "prod")
@@ -51,8 +51,11 @@ def runs(aws, tmp_path_factory):
     shop.template["Metadata"] = {"PinnedSecrets": {"PinImages": True}}
     pull = {"Effect": "Allow", "Action": "ecr:*", "Resource": "*"}
     shop.resources["ExecutionRole"]["Properties"]["Policies"][0]["PolicyDocument"]["Statement"].append(pull)
+    shop.resources["Task"]["Properties"]["Family"] = shop.name
     container = shop.resources["Task"]["Properties"]["ContainerDefinitions"][0]
     container["Image"] = f"{'0' * 12}.dkr.ecr.{aws.region}.amazonaws.com/web:prod"
+    aws.call("ssm:LabelParameterVersion", Name="/shop/prod/api-key", Labels=["live"])
+    container["Secrets"] = [{"Name": "LABELLED", "ValueFrom": "/shop/prod/api-key:live"}]
     shop.deploy().rotate().deploy().rotate("three").deploy()
     template = tmp_path_factory.mktemp("rights") / "template.json"
     template.write_text(json.dumps(shop.template))
@@ -79,8 +82,7 @@ def test_its_row_is_enough_and_each_statement_in_it_is_used(runs, command):
     results, asked = runs[command]
 
     assert [right for right, allowed in asked if not allowed] == []
-    expected = 1 if command == "doctor" else 0  # It finds the deleted stack's snapshot.
-    assert [each.output for each in results if each.exit_code != expected] == []
+    assert [each.output for each in results if each.exit_code == 2] == []
     used = {"iam:PassRole", *(right for right, _ in asked)}
     assert [each["Sid"] for each in documented_statements([command]) if used.isdisjoint(listed(each["Action"]))] == []
 

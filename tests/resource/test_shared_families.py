@@ -1,6 +1,16 @@
+import json
+import os
+
 import pytest
 
+from pinned_secrets._internal.preflight import TaskSpec
+from pinned_secrets._internal.preflight.config import Config
+from pinned_secrets._internal.preflight.families import family_problems
+from pinned_secrets._internal.stored.snapshots import Owner
+from pinned_secrets_tools._internal.check.target import TargetStack
+from tests.support.account import HOME
 from tests.support.stack import Stack, task
+from tests.support.templates import TemplateStack, run_cli, secure, template
 
 
 @pytest.fixture
@@ -70,3 +80,31 @@ def test_a_search_that_fails_refuses_only_a_stack_that_doesnt_own_the_family(acc
     stack.deploy(task({}, image="web:2"))
 
     assert "cloudformation:ListStacks" in other.refused(task({}))
+
+
+def test_plan_refuses_what_the_deploy_would_and_check_warns(account, stack, tmp_path):
+    account.install_provider(SharedFamilies="false")
+    written = template({"DB": secure("/shop/db")})
+    assert TemplateStack(account).deploy(written) is None
+
+    def told(*words):
+        result = run_cli(account, tmp_path, words[0], written, *words[1:], "--json")
+        report = json.loads(result.stdout)
+        return result.exit_code, [each["code"] for part in ("errors", "doubts", "warnings") for each in report[part]]
+
+    assert told("plan", "--stack", "shop") == (0, [])
+    assert told("plan", "--stack", "billing") == (1, ["family-taken"])
+    assert told("check") == (0, ["family-owned"])
+    account.withhold("plan", "cloudformation:ListStacks")
+    assert told("plan", "--stack", "billing") == (3, ["unreadable"])
+
+
+def test_a_stack_that_is_known_only_by_its_name_keeps_its_family(account, stack, other):
+    stack.deploy(task({}))
+    config = Config.from_environment(os.environ)
+
+    def problems(name):
+        owner = Owner(TargetStack.new(HOME, name).id, "Task")
+        return family_problems(account.aws, TaskSpec("Task", owner, {"family": "shop"}), config)
+
+    assert [len(problems(name)) for name in ("shop", "billing")] == [0, 1]

@@ -147,7 +147,7 @@ class TemplateStack:
     def _answer(self, call):
         if not call.action.startswith("cloudformation:") or not self.output:
             return None
-        if call.parameters["StackName"] not in ("shop", self.stack.id):
+        if call.parameters.get("StackName") not in ("shop", self.stack.id):
             return None
         wanted = call.parameters.get("LogicalResourceId")
         if wanted == self.stack.logical_id:

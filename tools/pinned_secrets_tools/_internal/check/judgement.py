@@ -13,6 +13,7 @@ from pinned_secrets._internal.template.branches import Guards, Place, objects, s
 from pinned_secrets_tools._internal.check.application import Application, StackPath
 from pinned_secrets_tools._internal.check.entries import UNNAMED, Entry, entries, names_of, rotation_warnings
 from pinned_secrets_tools._internal.check.evaluation import Evaluation
+from pinned_secrets_tools._internal.check.families import taken_family
 from pinned_secrets_tools._internal.check.images import image_problems
 from pinned_secrets_tools._internal.check.rehearsal import Rehearsal, Rehearsals
 from pinned_secrets_tools._internal.check.report import Report, Variable, finding_of, with_problems
@@ -63,7 +64,12 @@ def _report(
             rows += _unjudged(evaluation, uses, judged)
         containers = list(dict.fromkeys(each.container for each in rows))
         variables += sorted(rows, key=lambda each: containers.index(each.container))
-        found = (*_of_no_variable(evaluation, main), *image_problems(main), *rotation_warnings(main))
+        found = (
+            *_of_no_variable(evaluation, main),
+            *taken_family(main),
+            *image_problems(main),
+            *rotation_warnings(main),
+        )
         problems += (replace(each, path=_place(evaluation, main, each.where)) for each in found)
 
     def told(problem: Problem) -> Problem:

@@ -16,6 +16,7 @@ VERDICTS = {
     "role-tags-unread": Verdict.UNKNOWN,
     "unchecked": Verdict.UNKNOWN,
     "unreadable": Verdict.UNKNOWN,
+    "family-owned": Verdict.ALLOW,
     "image-can-expire": Verdict.ALLOW,
     "image-can-move": Verdict.ALLOW,
     "no-longer-pinned": Verdict.ALLOW,

@@ -29,9 +29,12 @@ def family_problems(aws: Aws, spec: TaskSpec, provider: Config | None) -> list[P
         uuid = _registering_stack(revision)
         if uuid == stack_uuid(spec.owner.path):
             break
-        if uuid and uuid in live_stacks():
+        name = uuid and live_stacks().get(uuid)
+        if name == spec.owner.stack_name:  # `check` may know a stack's name and not its id.
+            break
+        if name:
             message = (
-                f"family {family} belongs to stack {live_stacks()[uuid]}, which registered {revision.name}, and the "
+                f"family {family} belongs to stack {name}, which registered {revision.name}, and the "
                 "provider's SharedFamilies is false. Choose another Family. If that stack has left the family, "
                 "deregister its revisions there."
             )
