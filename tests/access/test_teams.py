@@ -136,3 +136,20 @@ def test_each_of_the_providers_roles_serves_only_its_own_functions():
         ]
         assert served == [function for function, arn in role_of.items() if arn == identity.arn] != []
         assert decide(identity, Request("ec2:DescribeSubnets")) == "Allowed"  # Lambda's own call names no function.
+
+
+@needs_evaluator
+@pytest.mark.parametrize(
+    ("trust", "admitted"),
+    [
+        ({"Principal": {"AWS": provider.ROLE_ARN}}, True),
+        ({"Principal": {"AWS": f"arn:aws:iam::{HOME.account}:root"}}, False),
+        ({"Principal": "*", "Condition": {"StringEquals": {"aws:PrincipalAccount": HOME.account}}}, True),
+    ],
+    ids=["the provider", "the account", "anyone in the account"],
+)
+def test_which_trust_policies_admit_the_provider(trust, admitted):
+    identity = Identity(provider.ROLE_ARN, provider.Installed(HOME.arn("kms", "key/1")).policies("ProviderRole"))
+    request = Request("sts:AssumeRole", HOME.role_arn("billing-web"), policy=policy({**ECS_TRUST, **trust}))
+
+    assert (decide(identity, request) == "Allowed") is admitted
