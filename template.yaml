@@ -175,6 +175,8 @@ Resources:
       FunctionName: pinned-secrets-task-definition
       CodeUri: functions/task_definition
       Timeout: 900
+      # By default Lambda holds a throttled event for six hours, long after CloudFormation has given up on it.
+      EventInvokeConfig: {MaximumEventAgeInSeconds: 900}
       Role: !GetAtt ProviderRole.Arn
       LoggingConfig: {LogGroup: !Ref TaskDefinitionLogs}
       Environment:
@@ -321,7 +323,11 @@ Resources:
                 Resource: !GetAtt TaskDefinitionLogs.Arn
               - Sid: KnowTheStack
                 Effect: Allow
-                Action: [cloudformation:DescribeStacks, cloudformation:DescribeStackResource, cloudformation:GetTemplate]
+                Action:
+                  - cloudformation:DescribeStackEvents
+                  - cloudformation:DescribeStackResource
+                  - cloudformation:DescribeStacks
+                  - cloudformation:GetTemplate
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               - !If
                 - OwnFamilies
@@ -469,6 +475,7 @@ Resources:
       FunctionName: pinned-secrets-secure-string
       CodeUri: functions/secure_string
       Timeout: 300
+      EventInvokeConfig: {MaximumEventAgeInSeconds: 300}
       Role: !GetAtt SecureStringRole.Arn
       LoggingConfig: {LogGroup: !Ref SecureStringLogs}
       Environment:
@@ -512,7 +519,7 @@ Resources:
                 Resource: !GetAtt SecureStringLogs.Arn
               - Sid: KnowTheStack
                 Effect: Allow
-                Action: cloudformation:DescribeStacks
+                Action: [cloudformation:DescribeStackEvents, cloudformation:DescribeStacks]
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
               # Any name, so that a rollback finds its version even after WritableNames has been narrowed.
               - Sid: KnowTheOwner

@@ -53,6 +53,7 @@ class Stack:
 
     def _send(self, fields: dict[str, object]) -> tuple[float, str]:
         context, clock = SimpleNamespace(get_remaining_time_in_millis=lambda: _TIMEOUT * 1000), self._aws.clock
+        self._aws.task_status = f"{fields.get('RequestType', 'Create')}_IN_PROGRESS".upper()
         with open_inbox() as inbox:
             start = clock.now()
             handle(create_event(self._id, {}, inbox.url) | fields, context, session=self._session, clock=clock)

@@ -45,6 +45,7 @@ class Simulator:
         self.calls: Counter[str] = Counter()
         self.order: list[str] = []
         self.stack_status, self.named = "UPDATE_IN_PROGRESS", ""
+        self.task_status = "UPDATE_IN_PROGRESS"
         self.services: list[str] = []
         self.schedules: list[str] = []
         """The revision that each service and schedule names."""
@@ -136,6 +137,9 @@ class Simulator:
                 return {"KeyMetadata": {"Arn": KEY_ARN, "KeyState": "Enabled"}}
             case "DescribeStacks":
                 return {"Stacks": [{"StackStatus": self.stack_status}] if "StackName" in given else []}
+            case "DescribeStackEvents":
+                stack = {"PhysicalResourceId": given["StackName"], "ResourceStatus": self.stack_status}
+                return {"StackEvents": [{"LogicalResourceId": "Task", "ResourceStatus": self.task_status}, stack]}
             case "DescribeStackResource":
                 return {"StackResourceDetail": {"PhysicalResourceId": self.named} if self.named else {}}
             case "ListSchedules":

@@ -138,17 +138,25 @@ def refusal_naming(outcome, words):
     return ending(outcome)
 
 
+def logged(box, stack, message):
+    token = ("nextToken", "nextToken")
+    lines = box.aws.pages("logs:FilterLogEvents", "events", tokens=token, logGroupName=box.provider["Logs"])
+    entries = (json.loads(each["message"]) for each in lines if f'"{message}"' in each["message"])
+    return [each for each in entries if each["stack_id"] == stack.id]
+
+
+def share(entries, key):
+    count = sum(bool(each[key]) for each in entries)
+    return "all" if 0 < count == len(entries) else f"{count} of {len(entries)}"
+
+
 def events_sent(box, stack, *, until=None):
     """Each event that the provider has answered for the stack, with its answer. The log lags, so it waits."""
     found = []
     for _ in box.aws.patiently(_LOG_SECONDS):
-        token = ("nextToken", "nextToken")
-        lines = box.aws.pages("logs:FilterLogEvents", "events", tokens=token, logGroupName=box.provider["Logs"])
-        entries = (json.loads(each["message"]) for each in lines if '"Answering"' in each["message"])
         found = [
             f"{each['request_type']} -> revision {each['physical_id'].rpartition(':')[2]}"
-            for each in entries
-            if each["stack_id"] == stack.id
+            for each in logged(box, stack, "Answering")
         ]
         if until and found and found[-1].startswith(until):
             break

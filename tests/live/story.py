@@ -10,9 +10,11 @@ from tests.live.observe import (
     ending,
     events_sent,
     existing,
+    logged,
     refusal_naming,
     role_reads,
     service_receives,
+    share,
     snapshots_of,
     task_receives,
 )
@@ -106,6 +108,11 @@ def rollback(box):
     yield Row("The stack then names", "the same revision", "the same revision" if after == before else str(after))
     yield Row("The service's revision gets", "rollback:2", service_receives(box, stack))
     yield Row("Events of that create, update and failed update", None, events_sent(box, stack, until="Delete"))
+    looks = logged(box, stack, "Looked at the stack")
+    yield Row("Those that the stack's events showed as awaited", "all", share(looks, "vouched"))
+    yield Row("Those whose URL says when it was signed", None, share(looks, "signed"))
+    delay = (cloudformation.stack(box.aws, stack.id).last_update - looks[-1]["began"]) // 1000
+    yield Row("LastUpdatedTime, in seconds after the failed update began", None, str(delay))
 
     box.command("rollback", "--cluster", box.base["Cluster"], "--service", stack.name, "--yes")
     yield Row("After `pinned-secrets rollback`, it gets", "rollback:1", service_receives(box, stack))

@@ -63,8 +63,8 @@ def test_what_a_delete_ends(case):
     assert [list(map(number_of, plan.revisions)), plan.snapshots] == expected
 
 
-@pytest.mark.parametrize(("named", "expected"), [(arn(2), (arn(1), arn(2))), (None, ())])
-def test_a_revision_without_its_tags_goes_only_if_the_stack_names_it(named, expected):
+@pytest.mark.parametrize(("named", "expected"), [(arn(2), (arn(1),)), (None, ())])
+def test_a_revision_without_its_tags_stays_even_if_the_stack_names_it(named, expected):
     assert decide(DeleteFacts(DELETING, arn(2), None, True, named, "p", {arn(1): record(1)})).revisions == expected
 
 

@@ -62,7 +62,7 @@ def test_a_rollback_checks_nothing(account, stack):
 
     stack.attempt(task(image="web:2"), then_fail=True, update_back=True, meanwhile=lose_everything)
 
-    assert {call.action.partition(":")[0] for call in account.calls} == {"cloudformation", "ecs"}
+    assert {call.action.partition(":")[0] for call in account.calls}.isdisjoint({"iam", "kms", "ssm", "sts"})
     assert account.count("ecs:RegisterTaskDefinition") == 0
     account.allow("exec", READ_ALL)
     assert account.receives(first) == {"DB": "one"}

@@ -322,9 +322,19 @@ class Account:
         stack = self.stacks.get(call.parameters["StackName"])
         if stack is None or (call.action.endswith("Resource") and stack.named is None):
             raise refusal("ValidationError", "It does not exist")
+        if call.action.endswith("Events"):
+            return {"StackEvents": events_awaiting(stack)}
         if call.action.endswith("Resource"):
             return {"StackResourceDetail": {"PhysicalResourceId": stack.named}}
         return {"Stacks": [stack.description()]}
+
+
+def events_awaiting(stack):
+    """A stack has events only while it sends a request. tests/support/operations.py has whole histories."""
+    if not (kind := getattr(stack, "awaiting", None)):
+        return []
+    resource = {"LogicalResourceId": stack.logical_id, "ResourceStatus": f"{kind.upper()}_IN_PROGRESS"}
+    return [resource, {"PhysicalResourceId": stack.id, "ResourceStatus": stack.status}]
 
 
 def _note_call(model, params, context, **_):

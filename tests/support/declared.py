@@ -101,7 +101,9 @@ class SecretStack:
 
     def send(self, *event):
         self.sent.append((self.status, self.event(*event)))
+        self.awaiting = event[0]
         first, *duplicates = (self.deliver(self.sent[-1][1]) for _ in range(self.copies))
+        self.awaiting = None
         assert all(each == first for each in duplicates)
         return first
 

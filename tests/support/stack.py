@@ -64,7 +64,9 @@ class Stack:
             **({"OldResourceProperties": {"ServiceToken": SERVICE_TOKEN, **old}} if old else {}),
         }
         self.sent.append(event)
+        self.awaiting = kind
         first, *duplicates = (self.deliver(event) for _ in range(self.copies))
+        self.awaiting = None
         assert all((each.ok, each.id) == (first.ok, first.id) for each in duplicates)
         return first
 

@@ -93,11 +93,11 @@ class Usage:
         """Those that the searches so far have met."""
         return [each for kind in kinds for each in self._unread.get(kind, ())]
 
-    def might_start(self, name: str) -> list[UnreadUser]:
+    def might_start(self, name: str, *, by_family: bool = True) -> list[UnreadUser]:
         """The unread users that can't be ruled out for that revision."""
         if not (unread := self.unread_users()) or not (revision := ecs.describe(self._aws, name)):
             return []
-        latest = self._latest_of(family_of(name)) == revision.name
+        latest = by_family and self._latest_of(family_of(name)) == revision.name
         return [each for each in unread if each.might_start(revision, latest=latest)]
 
     def revisions(self, leaving: Collection[str] = ()) -> list[str]:

@@ -10,7 +10,7 @@ from pinned_secrets._internal.aws.clients import pages
 from pinned_secrets._internal.aws.clock import milliseconds
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws
-from pinned_secrets._internal.model.phases import Phase
+from pinned_secrets._internal.model.phases import Phase, StackEvent
 
 _HIDDEN = "****"
 """What stands for a NoEcho parameter's value."""
@@ -37,6 +37,8 @@ class StackDetails:
     """Its topics and rollback triggers, as a request takes them."""
     alias: str = ""
     parent_id: str = ""
+    last_update: int = 0
+    """When its last update or its deletion began. 0 if it has had neither."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,20 @@ def template_text(aws: Aws, stage: Literal["Original", "Processed"], stack_id: s
     return body if isinstance(body, str) else json.dumps(body)
 
 
+def latest_events(aws: Aws, stack_id: str) -> list[StackEvent]:
+    """One page, newest first."""
+    return [
+        StackEvent(
+            "" if each.get("PhysicalResourceId") == stack_id else each.get("LogicalResourceId", ""),
+            each.get("PhysicalResourceId", ""),
+            each["ResourceStatus"],
+            milliseconds(each.get("Timestamp")),
+        )
+        for each in clients.cloudformation(aws).describe_stack_events(StackName=stack_id).get("StackEvents", ())
+        if each.get("ResourceStatus")
+    ]
+
+
 def last_deployed(aws: Aws, stack_id: str) -> int:
     """When the stack's last successful create or update began."""
     succeeded = False
@@ -154,6 +170,7 @@ def _details(found: Mapping[str, Any]) -> StackDetails:
         options={key: found[key] for key in ("NotificationARNs", "RollbackConfiguration") if found.get(key)},
         alias=found.get("AliasName", ""),
         parent_id=found.get("ParentId", ""),
+        last_update=milliseconds(found.get("DeletionTime") or found.get("LastUpdatedTime")),
     )
 
 

@@ -41,6 +41,14 @@ class Declaration:
     @property
     def fingerprint(self) -> str:
         """A hash of all that a version of the parameter is written from. It is stored, so it must never change."""
+        return digest([self._source, self.key_id, self.description], 12)
+
+    @property
+    def source_hash(self) -> str:
+        """A hash of `Generate` or `Encrypted` alone. It is stored too."""
+        return digest(self._source, 6)
+
+    @property
+    def _source(self) -> object:
         how = self.generate
-        source = [how.length, how.exclude_characters, how.exclude_punctuation, how.serial] if how else self.encrypted
-        return digest([source, self.key_id, self.description], 12)
+        return [how.length, how.exclude_characters, how.exclude_punctuation, how.serial] if how else self.encrypted

@@ -1,6 +1,19 @@
 """What a stack's status means."""
 
+from dataclasses import dataclass
 from enum import Enum, auto
+
+
+@dataclass(frozen=True)
+class StackEvent:
+    """A change of status, of a stack or of one of its resources."""
+
+    logical_id: str
+    """Empty for the stack itself."""
+    physical_id: str
+    status: str
+    at: int
+    """In milliseconds."""
 
 
 class Phase(Enum):
@@ -29,6 +42,10 @@ class Phase(Enum):
     @property
     def deploying(self) -> bool:
         return self in (Phase.CREATING, Phase.UPDATING)
+
+    @property
+    def undoing(self) -> bool:
+        return self in (Phase.UNDOING_CREATE, Phase.UNDOING_UPDATE)
 
     @property
     def removes_everything(self) -> bool:

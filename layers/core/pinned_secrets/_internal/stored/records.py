@@ -17,8 +17,6 @@ IMAGES = PREFIX + "images"
 FORMAT = "1"
 MAX_USER_TAGS = 45
 _LONGEST_VALUE = 256
-_SPARED_LENGTH = 90
-"""What the other fields leave of a tag's value."""
 LONGEST_FAMILY = _LONGEST_VALUE - len(":2147483647")
 
 
@@ -48,6 +46,12 @@ class RevisionRecord:
     """The numbers of the resource's older revisions that a clean-up left ACTIVE, so that a later one finds them."""
     images: tuple[str, ...] = ()
     """The tag that each image was pinned from, to show beside its digest."""
+    receipt: str = ""
+    """Of the request that registered it."""
+    former: bool = False
+    """Whether the stack has let go of it, in a rollback or with the resource, and it stays for another user."""
+    undone: tuple[str, ...] = ()
+    """The receipts of the latest requests that replaced it, and were rolled back."""
 
     def sealed(self, arn: str) -> "RevisionRecord":
         return replace(self, seal=digest(arn))
@@ -66,11 +70,19 @@ class RevisionRecord:
             "at": self.at,
             "seal": self.seal,
         }
-        if self.spared:
-            state["spared"] = "+".join(_fitting(map(str, self.spared), _SPARED_LENGTH))
+        text = " ".join(f"{key}={value}" for key, value in state.items())
+        optional: dict[str, Iterable[object]] = {
+            "former": [1] if self.former else [],
+            "receipt": [self.receipt],
+            "spared": self.spared,
+            "undone": self.undone,
+        }
+        for key, words in optional.items():
+            if value := "+".join(_fitting(map(str, words), _LONGEST_VALUE - len(f"{text} {key}="))):
+                text += f" {key}={value}"
         tags = {
             OWNER: self.owner,
-            STATE: " ".join(f"{key}={value}" for key, value in state.items()),
+            STATE: text,
             PREVIOUS: self.previous,
             FAMILIES: " ".join(self.families),
             INHERITED: "+".join(self.inherited),
@@ -105,6 +117,9 @@ def record_on(revision: Revision) -> RevisionRecord | None:
             seal=state["seal"],
             spared=tuple(int(number) for number in state.get("spared", "").split("+") if number),
             images=tuple(tags.get(IMAGES, "").split()),
+            receipt=state.get("receipt", ""),
+            former="former" in state,
+            undone=tuple(filter(None, state.get("undone", "").split("+"))),
         )
     except (KeyError, ValueError):
         return None

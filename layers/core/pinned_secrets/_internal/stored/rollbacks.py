@@ -1,4 +1,4 @@
-"""The tag that a declared secret gets when its rotation is rolled back. docs/reference.md describes it.
+"""What a declared secret's tags say once its rotation is rolled back. docs/reference.md describes it.
 
 Parameter Store can't take a version back, so the abandoned one stays the parameter's latest until the next write.
 """
@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-ROLLED_BACK_TAG = "pinned-secrets:rolled-back"
+ROLLED_BACK_TAG = "pinned-secrets:requests"
+"""It shares that tag, since 45 are the user's and two locks need room."""
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pinned_secrets._internal.model.declaration import Declaration
-from pinned_secrets._internal.model.problems import Invalid
+from pinned_secrets._internal.stored.records import fields_of
+from pinned_secrets._internal.stored.rollbacks import RolledBack
 
 OWNER_TAG = "pinned-secrets:owner"
-_VERSIONS_TAG = "pinned-secrets:versions"
+VERSIONS_TAG = "pinned-secrets:versions"
 _REQUESTS_TAG = "pinned-secrets:requests"
-_KEPT = 7
-"""As many entries as always fit in a tag."""
+_KEPT_VERSIONS, _KEPT_RECEIPTS = 5, 9
+"""As many as always fit in their tags."""
 
 
 class Version(NamedTuple):
@@ -24,52 +25,65 @@ class Version(NamedTuple):
     number: str
     written_at: str
     """Milliseconds since the epoch. It tells the version from one that had its number before a deletion."""
+    source: str = ""
+    """The `Declaration.source_hash`, which release 0.2.0 didn't store."""
 
 
 @dataclass(frozen=True)
 class Record:
-    """The latest writes, newest first."""
+    """What the resource has done to its parameter."""
 
     versions: Mapping[str, Version] = field(default_factory=dict)
-    """By the fingerprint of the properties."""
-    requests: tuple[str, ...] = ()
-    """A hash of each event that wrote one."""
+    """By the fingerprint of the properties. The first is the one that the stack is on."""
+    receipts: tuple[str, ...] = ()
+    """Of the latest requests, newest first."""
+    found: str = ""
+    """If the last request took a retained parameter back, the fingerprint that it found first in `versions`."""
+    operation: str = ""
+    """When the stack operation of the last request began, if that was known."""
 
     @classmethod
     def read(cls, tags: Mapping[str, str]) -> "Record":
-        entries = re.findall(r"(\w+)=(\d+)@(\d+)", tags.get(_VERSIONS_TAG, ""))
-        versions = {fingerprint: Version(*version) for fingerprint, *version in entries}
-        return cls(versions, tuple(tags.get(_REQUESTS_TAG, "").split()))
+        entries = re.findall(r"(\w+)=(\d+)@(\d+)/?(\w*)", tags.get(VERSIONS_TAG, ""))
+        words = tags.get(_REQUESTS_TAG, "").split()
+        fields = fields_of(" ".join(words))
+        return cls(
+            {fingerprint: Version(*version) for fingerprint, *version in entries},
+            tuple(word for word in words if "=" not in word),
+            fields.get("found", ""),
+            fields.get("operation", ""),
+        )
 
     def tags(self) -> dict[str, str]:
-        entries = (f"{fingerprint}={number}@{time}" for fingerprint, (number, time) in self.versions.items())
-        return {_VERSIONS_TAG: " ".join(entries), _REQUESTS_TAG: " ".join(self.requests)}
+        entries = (
+            f"{key}={number}@{time}/{source}".rstrip("/") for key, (number, time, source) in self.versions.items()
+        )
+        fields = {"found": self.found, "operation": self.operation}
+        words = [*self.receipts, *(f"{key}={value}" for key, value in fields.items() if value)]
+        last = max((int(each.number) for each in self.versions.values()), default=0)
+        if (kept := self.versions.get(self.current)) and int(kept.number) < last:
+            words += RolledBack(int(kept.number), int(kept.written_at), last).tags().values()
+        return {VERSIONS_TAG: " ".join(entries), _REQUESTS_TAG: " ".join(words)}
+
+    @property
+    def current(self) -> str:
+        return next(iter(self.versions), "")
+
+    @property
+    def just_created(self) -> bool:
+        """Whether the request that created the parameter is the only one that it has had."""
+        return len(self.receipts) == 1 and not self.found and [each.number for each in self.versions.values()] == ["1"]
+
+    def changed_by(self, began: int) -> bool:
+        """Whether the last request is known to be of the operation that began then."""
+        return self.operation == str(began)
 
     def version_of(self, declaration: Declaration | None) -> Version | None:
         return self.versions.get(declaration.fingerprint) if declaration else None
 
-    def after_writing(self, version: Version, new: Declaration, old: Declaration | None, request: str) -> "Record":
-        """The old properties move up, so that no number of failed deploys pushes out what a rollback returns to."""
-        versions = {**self.versions, new.fingerprint: version}
-        order = dict.fromkeys([new.fingerprint, *([old.fingerprint] if old else []), *versions])
-        kept = [fingerprint for fingerprint in order if fingerprint in versions][:_KEPT]
-        return Record({each: versions[each] for each in kept}, (request, *self.requests)[:_KEPT])
-
-    def version_to_keep(self, new: Declaration, old: Declaration | None, request: str) -> Version | None:
-        """The version that answers a deploy, or `None` if one must be written. Raises `Invalid` if neither is right."""
-        wanted, current = self.version_of(new), self.version_of(old)
-        if wanted and (request in self.requests or current in (None, wanted)):
-            return wanted
-        if not (old and new.generate and new.generate == old.generate):
-            return None
-        if new.fingerprint == old.fingerprint:
-            raise Invalid(
-                f"the tag {_VERSIONS_TAG} of {new.name} no longer says which version is this stack's. "
-                "Raise Generate.Serial, which makes a new value.",
-                code="no-record",
-            )
-        raise Invalid(
-            "Parameter Store changes KeyId or Description only along with the value, which the provider can't read. "
-            "Undo that change, or raise Generate.Serial in the same deploy, which makes a new value.",
-            code="needs-new-value",
-        )
+    def on(self, fingerprint: str, version: Version, receipt: str, began: int, *, leaving: str = "") -> "Record":
+        """What it is `leaving` comes second, so that no number of failed deploys pushes out a rollback's target."""
+        versions = {**self.versions, fingerprint: version}
+        kept = [each for each in dict.fromkeys([fingerprint, leaving, *versions]) if each in versions][:_KEPT_VERSIONS]
+        receipts = tuple(dict.fromkeys((receipt, *self.receipts)))[:_KEPT_RECEIPTS]
+        return Record({each: versions[each] for each in kept}, receipts, operation=str(began or ""))

@@ -2,20 +2,25 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pinned_secrets._internal.aws import kms, ssm
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.log import logger
 from pinned_secrets._internal.aws.session import Aws
-from pinned_secrets._internal.model import declaration_rules
 from pinned_secrets._internal.model.declaration import Declaration
+from pinned_secrets._internal.model.phases import Phase
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Parameter
 from pinned_secrets._internal.model.secret_values import storable
+from pinned_secrets._internal.resources.dispatch import refuse_if_abandoned, too_late
+from pinned_secrets._internal.resources.event import Event
+from pinned_secrets._internal.resources.moment import Moment, Timing
+from pinned_secrets._internal.resources.secure_string.decision import decide, not_ours, user_tags
 from pinned_secrets._internal.resources.secure_string.lock import locked
 from pinned_secrets._internal.stored import ciphertext
+from pinned_secrets._internal.stored.receipts import alike
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.stored.writes import OWNER_TAG, Record, Version
 
@@ -23,21 +28,27 @@ _LAG_SECONDS = 10
 """A read just after a create can miss."""
 
 
+def own_tags(aws: Aws, owner: Owner, name: str) -> dict[str, str] | None:
+    """`None` unless that resource created the parameter."""
+    for _ in aws.patiently(_LAG_SECONDS):
+        if OWNER_TAG in (tags := ssm.tags_if_exists(aws, name) or {}):
+            return tags if tags[OWNER_TAG] == owner.path else None
+    return None
+
+
 @dataclass(frozen=True)
 class Writer:
     """Acts for one event. Its methods raise `Invalid` for what the user must fix."""
 
     aws: Aws
-    owner: Owner
-    request: str
-    """The same for every copy of the event."""
-    stack_tags: Mapping[str, str]
+    event: Event
+    moment: Moment
 
     def create(self, new: Declaration) -> Version:
         text = self._value(new)
-        first = Version("1", self._now())
-        record = Record().after_writing(first, new, None, self.request)
-        tags = {**self._user_tags(new), OWNER_TAG: self.owner.path, **record.tags()}
+        first = Version("1", self._now(), new.source_hash)
+        record = self._on(Record(), new.fingerprint, first)
+        tags = {**user_tags(new, self.moment.tags), OWNER_TAG: self.event.owner.path, **record.tags()}
         found: dict[str, str] | None = None
 
         def write() -> bool:
@@ -57,69 +68,94 @@ class Writer:
         return first
 
     def update(self, new: Declaration, old: Declaration | None) -> Version:
-        """The version is on record before anyone hears of it."""
-        user_tags, tags = self._user_tags(new), self._own_tags(new.name)
-        if tags is None:
-            raise Invalid(
-                _not_ours(new.name, ssm.tags_if_exists(self.aws, new.name), was_ours=old is not None), code="name-taken"
-            )
-        version = self._version(new, old)
-        self._retag(new.name, tags, user_tags, old)
-        return version
-
-    def recorded_version(self, declaration: Declaration) -> Version | None:
-        return Record.read(self._own_tags(declaration.name) or {}).version_of(declaration)
-
-    def restore_tags(self, restored: Declaration, undone: Declaration) -> None:
-        if restored.tags != undone.tags and (tags := self._own_tags(restored.name)):
-            self._retag(restored.name, tags, self._user_tags(restored), undone)
-
-    def delete(self, name: str) -> None:
-        if self._own_tags(name):
-            ssm.delete(self.aws, [name])
-            self._log("Deleted a parameter", name)
-        else:
-            self._log("Deleted nothing, since this resource has no such parameter", name)
-
-    def _version(self, new: Declaration, old: Declaration | None) -> Version:
+        """The version is on record before anyone hears of it. Without `old`, it takes a retained parameter back."""
+        if own_tags(self.aws, self.event.owner, new.name) is None:
+            raise not_ours(new.name, ssm.tags_if_exists(self.aws, new.name), was_ours=old is not None)
         with locked(self.aws, new.name) as (aws, tags):
             record = Record.read(tags)
-            if version := record.version_to_keep(new, old, self.request):
-                return version
-            text = self._value(new)
-            with _explained(new):
-                number = ssm.overwrite(aws, new.name, text, key_id=new.key_id, description=new.description)
-            version = Version(number, self._now())
-            self._log("Wrote a new version", new.name, version=number)
-            ssm.tag(aws, new.name, record.after_writing(version, new, old, self.request).tags())
+            served = record.version_of(new) if alike(self.event.receipt, record.receipts) else None
+            if self._is_copy(record, old):
+                if not served:
+                    raise too_late()
+                return served
+            kept = served or decide(new, old, tags, self.event.owner, self.moment.tags)
+            refuse_if_abandoned(self.event, aws)  # Within the turn, so a rollback either sees this write or stops it.
+            self._retag(aws, new, old, tags)
+            version = kept._replace(source=new.source_hash) if kept else self._write(aws, new)
+            leaving = old.fingerprint if old else record.current
+            after = self._on(record, new.fingerprint, version, leaving)
+            ssm.tag(aws, new.name, (after if old else replace(after, found=leaving)).tags())
             return version
 
-    def _own_tags(self, name: str) -> dict[str, str] | None:
-        """`None` unless this resource created the parameter."""
-        for _ in self.aws.patiently(_LAG_SECONDS):
-            if OWNER_TAG in (tags := ssm.tags_if_exists(self.aws, name) or {}):
-                return tags if tags[OWNER_TAG] == self.owner.path else None
-        return None
+    def restore(self, restored: Declaration, undone: Declaration) -> None:
+        """Puts the tags back, and notes which version the stack is on again."""
+        with locked(self.aws, restored.name) as (aws, tags):
+            record = Record.read(tags)
+            if (version := record.version_of(restored)) and not self._is_copy(record, undone):
+                ssm.tag(aws, restored.name, self._on(record, restored.fingerprint, version).tags())
+                if restored.tags != undone.tags:
+                    self._retag(aws, restored, undone, tags)
 
-    def _user_tags(self, declaration: Declaration) -> dict[str, str]:
-        inherited = {key: value for key, value in self.stack_tags.items() if not declaration_rules.is_reserved(key)}
-        tags = inherited | declaration.tags
-        if len(tags) > declaration_rules.MAX_TAGS:
-            raise Invalid(
-                f"with the stack's it has {len(tags)} tags, and takes {declaration_rules.MAX_TAGS}. Remove some.",
-                code="limit",
-            )
-        return tags
+    def delete(self, name: str, declared: Declaration | None) -> None:
+        """A failed deploy ends only a parameter that it created."""
+        tags = own_tags(self.aws, self.event.owner, name)
+        if tags is None:
+            self._log("Deleted nothing, since this resource has no such parameter", name)
+            return
+        record = Record.read(tags)
+        if self._ends(record, declared, answered=name == self.event.physical_id):
+            ssm.delete(self.aws, [name])
+            self._log("Deleted a parameter", name)
+            return
+        self._log("Kept a parameter that this request isn't known to end", name)
+        found = record.versions.get(record.found)
+        if found and self.moment.phase.undoing and self._undoes(record, declared, answered=True):
+            ssm.tag(self.aws, name, self._on(record, record.found, found).tags())
 
-    def _retag(self, name: str, found: Mapping[str, str], wanted: Mapping[str, str], old: Declaration | None) -> None:
+    def _ends(self, record: Record, declared: Declaration | None, *, answered: bool) -> bool:
+        """Without `answered`, the Delete is for a Create that failed or was cancelled."""
+        phase = self.moment.phase
+        if phase is Phase.UNDOING_CREATE or (answered and phase is Phase.DELETING):
+            return True
+        if phase is Phase.UNDOING_UPDATE or not answered:
+            return record.just_created and self._undoes(record, declared, answered=answered)
+        # AWS sends an update's Deletes in its clean-up, and none for what that update has made.
+        plausible = phase is Phase.CLEANING_UP and not record.changed_by(self.moment.began)
+        return self.moment.timing is Timing.AWAITED or plausible
+
+    def _undoes(self, record: Record, declared: Declaration | None, *, answered: bool) -> bool:
+        """Whether the last request on record is of the deploy that this Delete undoes."""
+        trusted = answered and (self.moment.timing is Timing.AWAITED or not self.moment.began)
+        same = declared is not None and declared.fingerprint == record.current
+        return same and (trusted or record.changed_by(self.moment.began))
+
+    def _on(self, record: Record, fingerprint: str, version: Version, leaving: str = "") -> Record:
+        return record.on(fingerprint, version, self.event.receipt, self.moment.began, leaving=leaving)
+
+    def _is_copy(self, record: Record, old: Declaration | None) -> bool:
+        """One that is only alike may be a deploy that is tried again. It is then awaited, and follows the record."""
+        if self.event.receipt in record.receipts:
+            return True
+        follows = old.fingerprint == record.current if old else not record.changed_by(self.moment.began)
+        return alike(self.event.receipt, record.receipts) and not (self.moment.timing is Timing.AWAITED and follows)
+
+    def _write(self, aws: Aws, new: Declaration) -> Version:
+        text = self._value(new)
+        with _explained(new):
+            number = ssm.overwrite(aws, new.name, text, key_id=new.key_id, description=new.description)
+        self._log("Wrote a new version", new.name, version=number)
+        return Version(number, self._now(), new.source_hash)
+
+    def _retag(self, aws: Aws, new: Declaration, old: Declaration | None, found: Mapping[str, str]) -> None:
         """Leaves the tags that others have added."""
-        ssm.untag(self.aws, name, (old.tags.keys() if old else set()) - wanted.keys())
-        ssm.tag(self.aws, name, wanted if wanted.items() - found.items() else {})
+        wanted = user_tags(new, self.moment.tags)
+        ssm.untag(aws, new.name, (old.tags.keys() if old else set()) - wanted.keys())
+        ssm.tag(aws, new.name, wanted if wanted.items() - found.items() else {})
 
     def _value(self, declaration: Declaration) -> str:
         if declaration.generate:
             return declaration.generate.value()
-        parameter = Parameter(self.owner.home, declaration.name)
+        parameter = Parameter(self.event.owner.home, declaration.name)
         blob = ciphertext.unpack(declaration.encrypted, parameter)
         try:
             return storable(kms.decrypt(self.aws, blob, ciphertext.context(parameter)))
@@ -136,25 +172,8 @@ class Writer:
         return str(round(self.aws.clock.now() * 1000))
 
     def _log(self, message: str, name: str, **fields: Any) -> None:
-        logger().info(message, stack_id=self.owner.stack_id, logical_id=self.owner.logical_id, parameter=name, **fields)
-
-
-def _not_ours(name: str, tags: Mapping[str, str] | None, *, was_ours: bool) -> str:
-    if tags is None:
-        return (
-            f"{name} has been deleted outside this stack. For a new one, give the resource another Name or logical id."
-        )
-    if was_ours:
-        return (
-            f"{name} has been recreated outside this stack, or has lost its tag {OWNER_TAG}, so the provider won't "
-            "touch it. Give the resource another Name, or remove the resource and refer to the parameter by name."
-        )
-    stack, _, resource = tags.get(OWNER_TAG, "").partition("/")
-    creator = f"resource {resource} of the stack whose id ends in {stack}" if resource else "something else"
-    return (
-        f"{name} already exists, and {creator} created it. The provider never overwrites such a parameter. "
-        "Choose another Name, or delete the parameter, or remove the resource and refer to the parameter by name."
-    )
+        owner = self.event.owner
+        logger().info(message, stack_id=owner.stack_id, logical_id=owner.logical_id, parameter=name, **fields)
 
 
 @contextlib.contextmanager

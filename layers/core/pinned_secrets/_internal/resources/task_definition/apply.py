@@ -6,17 +6,16 @@ from pinned_secrets._internal.aws import cloudformation, ecs, ssm
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.markers import read_revocations
 from pinned_secrets._internal.model import messages
-from pinned_secrets._internal.model.phases import Phase
 from pinned_secrets._internal.model.problems import Invalid, Problem, Refusal
-from pinned_secrets._internal.model.revisions import Revision, is_revision_arn
+from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn, short_name
 from pinned_secrets._internal.preflight import Plan
-from pinned_secrets._internal.resources.task_definition import registration, snapshots
+from pinned_secrets._internal.resources.dispatch import refuse_if_abandoned
+from pinned_secrets._internal.resources.task_definition import cleanup, registration, snapshots
 from pinned_secrets._internal.resources.task_definition.invocation import Invocation
 from pinned_secrets._internal.resources.task_definition.job import Job
 from pinned_secrets._internal.resources.task_definition.role_session import RoleSession
+from pinned_secrets._internal.stored.records import read_record
 from pinned_secrets._internal.stored.revocations import is_revoked
-
-_STATUS_SECONDS = 20
 
 
 def apply(job: Invocation, plan: Plan, session: RoleSession, current: Revision | None) -> str:
@@ -28,22 +27,32 @@ def apply(job: Invocation, plan: Plan, session: RoleSession, current: Revision |
     for binding in plan.bindings.values():
         if binding.floats_because:
             job.log("Left a secret floating", variable=binding.where, because=binding.floats_because)
+    started = round(job.aws.clock.now() * 1000)
     try:
         store_snapshots(job, plan, session)
-        _refuse_if_abandoned(job, plan)
+        refuse_if_abandoned(job.event, job.aws)
         arn = registration.ensure(job, plan.request, current, plan.tag_notes)
-    except (Refusal, AwsError):
+    except (Refusal, Invalid, AwsError) as error:
         with suppress(AwsError, OutOfTime):  # A copy may have been written all the same.
             refuse_if_revoked(job, plan)
+        _undo(job, error, None, started)
         raise
     try:
         refuse_if_revoked(job, plan)
-        _refuse_if_abandoned(job, plan)
-    except (Refusal, AwsError):
-        if arn != job.event.physical_id and arn != _named_by_stack(job):
-            ecs.deregister(job.aws, arn)
+        restore_pruned(job, plan, session, held=bool(current and current.active))
+        refuse_if_abandoned(job.event, job.aws)
+    except (Refusal, Invalid, AwsError) as error:
+        _undo(job, error, arn, started)
         raise
     return arn
+
+
+def restore_pruned(job: Job, plan: Plan, session: RoleSession, *, held: bool = False) -> None:
+    """Until a revision holds it, `prune` may delete a snapshot. `held`: an ACTIVE one holds those that it had."""
+    stored = (each for snapshot in plan.snapshots.values() for each in snapshot.with_text)
+    if None in session.read(each.parameter for each in stored if not (held and each.held)).values():
+        store_snapshots(job, plan, session)
+        refuse_if_revoked(job, plan)
 
 
 def store_snapshots(job: Job, plan: Plan, session: RoleSession) -> None:
@@ -69,23 +78,15 @@ def refuse_if_revoked(job: Job, plan: Plan) -> None:
         )
 
 
-def _refuse_if_abandoned(job: Invocation, plan: Plan) -> None:
-    try:
-        stack = cloudformation.stack(job.aws.within(_STATUS_SECONDS), job.event.owner.stack_id)
-    except (AwsError, OutOfTime) as error:
-        job.log("Couldn't look at the stack again, so the deploy goes on", error=str(error))
+def _undo(job: Invocation, cause: Exception, arn: str | None, started: int) -> None:
+    """Only its own work, and not what CloudFormation knows of: a duplicate of this event may have answered."""
+    event = job.event
+    abandoned_create = event.type == "Create" and isinstance(cause, Invalid) and cause.code == "stack-state"
+    if arn in (None, event.physical_id) and not abandoned_create:
         return
-    status = stack.status if stack else "not found"
-    if not Phase.of(status).abandoned:
-        return
-    if job.event.type == "Create" and not is_revision_arn(_named_by_stack(job)):  # Its Delete may have come and gone.
-        written = {each.parameter.name for snapshot in plan.snapshots.values() for each in snapshot.with_text}
-        ssm.delete(job.aws, sorted(written))
-    raise Refusal(
-        [Problem(job.event.name, f"the stack is now {status}, so this deploy was given up.", code="stack-state")]
-    )
-
-
-def _named_by_stack(job: Invocation) -> str | None:
-    """A revision that CloudFormation knows of is its to delete: a duplicate of this event may have answered."""
-    return cloudformation.physical_id(job.aws, job.event.owner.stack_id, job.event.owner.logical_id)
+    named = cloudformation.physical_id(job.aws, event.owner.stack_id, event.owner.logical_id)
+    record = read_record(ecs.describe(job.aws, arn), event.owner) if arn and arn != named else None
+    if arn and record and record.at >= started and not registration.successors(job, family_of(arn), short_name(arn)):
+        cleanup.undo(job, {arn: record})
+    if abandoned_create and not is_revision_arn(named):  # Its Delete may have come and gone.
+        cleanup.delete_unused_snapshots(job)

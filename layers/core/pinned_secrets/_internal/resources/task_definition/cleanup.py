@@ -3,7 +3,7 @@
 Each search has a budget. If one can't finish, what it was for is kept, and the stack's operation still succeeds.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from pinned_secrets._internal.account.usage import STARTERS, Usage, UserKind
@@ -16,6 +16,7 @@ from pinned_secrets._internal.resources.task_definition.invocation import Invoca
 from pinned_secrets._internal.resources.task_definition.lineage import Lineage
 from pinned_secrets._internal.resources.task_definition.retention import CleanupPlan, DeleteFacts, decide
 from pinned_secrets._internal.stored.formats import NewerFormat
+from pinned_secrets._internal.stored.receipts import alike, receipt
 from pinned_secrets._internal.stored.records import RevisionRecord, read_record
 from pinned_secrets._internal.stored.snapshots import read_description
 
@@ -23,7 +24,7 @@ _SEARCH_SECONDS = 80
 _USER_CALLS = 130
 """Enough for 500 services and 50 schedules. ECS gives the whole account 20 reads a second."""
 _SNAPSHOT_CALLS = 300
-_MOST_UNLINKED = 30
+_MOST_UNLINKED, _MOST_AT_THE_END = 30, 250
 
 _UNFINISHED = (AwsError, OutOfTime, NewerFormat)
 
@@ -37,16 +38,39 @@ def delete(job: Invocation) -> None:
             _delete_own_revision(job)
         return
     plan = decide(facts)
-    # What a failed deploy registered must not stay its family's latest, and nothing has had time to depend on it.
-    undoing = job.phase in (Phase.UNDOING_CREATE, Phase.UNDOING_UPDATE)
-    revisions = list(plan.revisions) if undoing else _unused_revisions(job, plan)
+    ending = {arn: facts.ours[arn] for arn in plan.revisions if arn in facts.ours}
+    revisions = _unused_revisions(job, plan, failed=job.phase.undoing)
     snapshots = _unused_snapshots(job, revisions) if plan.snapshots else []
 
-    if revisions and not plan.snapshots and not undoing:
+    if job.phase is Phase.UNDOING_UPDATE or (plan.snapshots and not job.phase.removes_everything):
+        _note_former(job, {arn: record for arn, record in ending.items() if arn not in revisions})
+    elif revisions and not plan.snapshots:
         _note_spared(job, {arn: record for arn, record in facts.ours.items() if arn not in revisions})
-    for arn in revisions:  # Revisions first: an ACTIVE one must never lack its snapshots.
+    _deregister(job, revisions)  # Revisions first: an ACTIVE one must never lack its snapshots.
+    _delete_snapshots(job, snapshots)
+    if job.phase is Phase.UNDOING_UPDATE:
+        _note_undone(job, ending, revisions)
+
+
+def undo(job: Invocation, made: Mapping[str, RevisionRecord]) -> None:
+    """Ends revisions that a deploy registered, and that CloudFormation will send no Delete for."""
+    unused = _unused_revisions(job, CleanupPlan(tuple(made)), failed=True)
+    _note_former(job, {arn: record for arn, record in made.items() if arn not in unused})
+    _deregister(job, unused)
+    _note_undone(job, made, unused)
+
+
+def delete_unused_snapshots(job: Invocation) -> None:
+    _delete_snapshots(job, _unused_snapshots(job, []))
+
+
+def _deregister(job: Invocation, revisions: Iterable[str]) -> None:
+    for arn in revisions:
         ecs.deregister(job.aws, arn)
         job.log("Deregistered a revision", revision=arn)
+
+
+def _delete_snapshots(job: Invocation, snapshots: list[str]) -> None:
     if snapshots:
         ssm.delete(job.aws, snapshots)
         job.log("Deleted snapshots", snapshots=snapshots)
@@ -64,7 +88,7 @@ def _facts(job: Invocation) -> DeleteFacts:
     lineage.families.add(family_of(physical_id) if is_revision_arn(physical_id) else event.family(event.properties))
     lineage.add([revision] if revision else [])
     lineage.add_named(successors)
-    lineage.add_unlinked(_MOST_UNLINKED, or_newest=not successors)
+    lineage.add_unlinked(_MOST_AT_THE_END if job.phase is Phase.DELETING else _MOST_UNLINKED, or_newest=not successors)
     return DeleteFacts(
         status=job.stack_status,
         physical_id=physical_id,
@@ -73,6 +97,8 @@ def _facts(job: Invocation) -> DeleteFacts:
         named=named,
         properties=event.hash,
         ours=lineage.records,
+        earlier={arn for arn, each in lineage.records.items() if each.at < job.began or not each.receipt},
+        repinned=lineage.repinned,
     )
 
 
@@ -84,18 +110,21 @@ def _delete_own_revision(job: Invocation) -> None:
     except _UNFINISHED:
         return
     if read_record(revision, job.event.owner):
-        for arn in _unused_revisions(job, CleanupPlan((physical_id,), snapshots=True)):
-            ecs.deregister(job.aws, arn)
+        _deregister(job, _unused_revisions(job, CleanupPlan((physical_id,), snapshots=True)))
 
 
-def _unused_revisions(job: Invocation, plan: CleanupPlan) -> list[str]:
-    """Past `KeepRevisions`, any user keeps a revision. When the resource goes, only one that needs it ACTIVE does."""
+def _unused_revisions(job: Invocation, plan: CleanupPlan, *, failed: bool = False) -> list[str]:
+    """Any user keeps a revision, but when the resource goes, only one that needs it ACTIVE.
+
+    A user that names only the family doesn't keep a `failed` revision, which must not stay the family's latest.
+    """
     if not plan.revisions:
         return []
     usage = Usage(_search(job, _USER_CALLS), set(map(family_of, plan.revisions)))
     try:
         users = usage.readable_users(STARTERS if plan.snapshots else UserKind)
-        doubts = {arn: list(map(str, usage.might_start(arn))) for arn in plan.revisions}
+        users = [user for user in users if not (failed and user.follows_family)]
+        doubts = {arn: list(map(str, usage.might_start(arn, by_family=not failed))) for arn in plan.revisions}
     except _UNFINISHED as error:
         _log_unfinished(job, "its revisions", error)
         return []
@@ -136,6 +165,25 @@ def _note_spared(job: Invocation, staying: Mapping[str, RevisionRecord]) -> None
         spared = tuple(sorted(number_of(each) for each in older if short_name(each) not in linked))
         if spared != successor.spared:
             ecs.tag(job.aws, arn, replace(successor, spared=spared).tags())
+
+
+def _note_former(job: Invocation, staying: Mapping[str, RevisionRecord]) -> None:
+    """So that no later deploy or rollback takes one of them for its own."""
+    for arn, record in staying.items():
+        if not record.former:
+            ecs.tag(job.aws, arn, replace(record, former=True).tags())
+
+
+def _note_undone(job: Invocation, failed: Mapping[str, RevisionRecord], ended: Collection[str]) -> None:
+    """The revision that the stack goes back to notes the request, in case it comes again, and what was spared."""
+    for arn, each in failed.items():
+        revision = ecs.describe(job.aws, each.previous) if each.previous and each.seal else None
+        if revision and revision.active and (record := read_record(revision, job.event.owner)):
+            # An id that the rollback's own request has too doesn't tell one request from another.
+            reused = alike(each.receipt, [receipt(job.event.request_id, each.properties[0], each.replaced, "")])
+            undone = record.undone if reused and job.event.receipt != each.receipt else (each.receipt, *record.undone)
+            spared = record.spared if arn in ended else (*record.spared, number_of(arn))
+            ecs.tag(job.aws, revision.arn, replace(record, undone=undone, spared=spared).tags())
 
 
 def _search(job: Invocation, calls: int | None = None) -> Aws:

@@ -21,6 +21,10 @@ class Invocation:
     event: Event
     stack_status: str
     stack_tags: Mapping[str, str]
+    began: int = 0
+    """When the stack's operation began, in milliseconds, if that is known."""
+    awaited: bool = False
+    """Whether the stack is known to be waiting for this event."""
 
     @property
     def owner(self) -> Owner:

@@ -6,6 +6,7 @@ from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.revisions import Revision, family_of, short_name
 from pinned_secrets._internal.stored.records import RevisionRecord, read_record
+from pinned_secrets._internal.stored.repins import repin_on
 from pinned_secrets._internal.stored.snapshots import Owner
 
 _NEWEST = 10
@@ -20,6 +21,8 @@ class Lineage:
         self.families: set[str] = set()
         self.records: dict[str, RevisionRecord] = {}
         """By ARN."""
+        self.repinned: list[str] = []
+        """The ARNs of the copies that `repin` has made. Nothing links to them."""
 
     def add(self, revisions: Iterable[Revision]) -> None:
         """Adds those that are ours, and all that they link to."""
@@ -51,6 +54,8 @@ class Lineage:
 
     def _note(self, revision: Revision) -> list[str]:
         """Returns the revision's links."""
+        if revision.active and (copy := repin_on(revision)) and copy.owner == self._owner.path:
+            self.repinned.append(revision.arn)
         record = read_record(revision, self._owner)
         if record is None:
             return []

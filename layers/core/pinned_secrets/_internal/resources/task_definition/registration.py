@@ -11,8 +11,10 @@ from pinned_secrets._internal.model.names import digest
 from pinned_secrets._internal.model.problems import Problem, Refusal
 from pinned_secrets._internal.model.revisions import Revision, family_of, is_revision_arn, number_of, short_name
 from pinned_secrets._internal.preflight.spec import settings_of, tags_of
+from pinned_secrets._internal.resources.task_definition import cleanup
 from pinned_secrets._internal.resources.task_definition.invocation import Invocation
 from pinned_secrets._internal.resources.task_definition.role_session import PROPAGATION_SECONDS
+from pinned_secrets._internal.stored.receipts import alike
 from pinned_secrets._internal.stored.records import (
     IMAGES,
     INHERITED,
@@ -53,6 +55,7 @@ def ensure(
         inherited=_inherited(job),
         spared=old.spared if old else (),
         images=images,
+        receipt=event.receipt,
     )
     if previous and family_of(previous) != request["family"]:
         record = record.with_families([family_of(previous)])
@@ -85,7 +88,7 @@ def successors(job: Invocation, family: str, previous: str) -> dict[str, Revisio
     recorded = (
         (each.arn, read_record(each, job.event.owner)) for each in ecs.describe_all(job.aws, arns) if each.active
     )
-    return {arn: record for arn, record in recorded if record and record.previous == previous}
+    return {arn: record for arn, record in recorded if record and record.previous == previous and not record.former}
 
 
 def _register(job: Invocation, request: Mapping[str, Any], record: RevisionRecord) -> str:
@@ -111,17 +114,19 @@ def _register(job: Invocation, request: Mapping[str, Any], record: RevisionRecor
 
 
 def _earlier_attempts(job: Invocation, family: str, record: RevisionRecord) -> dict[str, RevisionRecord]:
-    found = successors(job, family, record.previous).items()
+    """Not what another request registered, which a rollback of this one would then end."""
     return {
-        arn: each for arn, each in found if (each.definition, each.properties) == (record.definition, record.properties)
+        arn: each
+        for arn, each in successors(job, family, record.previous).items()
+        if each.definition == record.definition
+        and (each.receipt == record.receipt or (alike(each.receipt, [record.receipt]) and each.at >= job.began))
     }
 
 
 def _remove_unsealed(job: Invocation, family: str, record: RevisionRecord, keep: str = "") -> None:
     try:
-        for arn, attempt in _earlier_attempts(job, family, record).items():
-            if not attempt.seal and arn != keep:
-                ecs.deregister(job.aws, arn)
+        attempts = _earlier_attempts(job, family, record).items()
+        cleanup.undo(job, {arn: attempt for arn, attempt in attempts if not attempt.seal and arn != keep})
     except (AwsError, OutOfTime) as error:
         job.log("Couldn't look for a stray revision. The rollback or the next clean-up will.", error=str(error))
 

@@ -5,11 +5,11 @@ It may send it twice, and late. The stack's status, the revision that the stack 
 the one it replaced tell them apart.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from pinned_secrets._internal.model.phases import Phase
-from pinned_secrets._internal.model.revisions import is_revision_arn, short_name
+from pinned_secrets._internal.model.revisions import family_of, is_revision_arn, number_of, short_name
 from pinned_secrets._internal.stored.records import RevisionRecord
 
 
@@ -28,6 +28,10 @@ class DeleteFacts:
     properties: str
     ours: Mapping[str, RevisionRecord]
     """The resource's ACTIVE revisions."""
+    earlier: Collection[str] = ()
+    """Those of them that are known to be older than the stack's operation."""
+    repinned: Collection[str] = ()
+    """The ACTIVE copies that `repin` has made for the resource."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +48,26 @@ def decide(delete: DeleteFacts) -> CleanupPlan:
     rolling_back = phase is Phase.UNDOING_UPDATE
     lives_on = is_revision_arn(delete.named) and delete.named != delete.physical_id
     oldest_first = tuple(sorted(delete.ours, key=lambda arn: delete.ours[arn].at))
-    nothing, everything = CleanupPlan(), CleanupPlan(oldest_first, snapshots=True)
+    nothing, everything = CleanupPlan(), CleanupPlan((*oldest_first, *delete.repinned), snapshots=True)
 
+    live = {arn: delete.ours[arn] for arn in oldest_first if not delete.ours[arn].former}
     if not is_revision_arn(delete.physical_id):  # A Create failed. It can have left only first revisions.
-        only_its_own = all(not each.previous and delete.properties in each.properties for each in delete.ours.values())
-        return everything if (phase.removes_everything or rolling_back) and only_its_own and not lives_on else nothing
+        new = {arn: each for arn, each in live.items() if arn not in delete.earlier or not rolling_back}
+        only_its_own = all(not each.previous and delete.properties in each.properties for each in new.values())
+        if not (phase.removes_everything or rolling_back) or not only_its_own or lives_on:
+            return nothing
+        return CleanupPlan(tuple(new), snapshots=True) if rolling_back else everything
     if phase.removes_everything and not lives_on:
-        if not delete.foreign:
-            return everything
-        if delete.named == delete.physical_id:  # Its tags were removed, but the stack vouches for it.
-            return CleanupPlan((*oldest_first, delete.physical_id), snapshots=True)
-        return nothing
+        return nothing if delete.foreign and delete.named != delete.physical_id else everything
 
-    successors = {arn: each for arn, each in delete.ours.items() if each.previous == short_name(delete.physical_id)}
+    successors = {arn: each for arn, each in live.items() if each.previous == short_name(delete.physical_id)}
     if successors:
         return nothing if rolling_back else CleanupPlan(_beyond_keep(delete, successors, oldest_first))
-    if delete.mark is None:
+    if delete.mark is None or delete.mark.former:
         return nothing
-    if rolling_back and delete.mark.previous:  # The failed update's own revision.
-        return CleanupPlan((delete.physical_id,)) if delete.physical_id in delete.ours else nothing
+    if rolling_back:  # Only the failed deploy's own revision. An earlier life of the resource may have left others.
+        own = (delete.physical_id,) if delete.physical_id in delete.ours else ()
+        return CleanupPlan(own, snapshots=not delete.mark.previous and not lives_on)
     return nothing if lives_on else everything
 
 
@@ -73,6 +78,13 @@ def _beyond_keep(
     successor = successors.get(delete.named or "") or max(successors.values(), key=lambda record: record.at)
     newest = delete.mark.at if delete.mark else successor.at - 1
     older = [arn for arn in oldest_first if delete.ours[arn].at <= newest]
-    beyond = older[: max(0, len(older) - (successor.keep - 1))]
+    kept = [arn for arn in reversed(older) if not delete.ours[arn].former][: successor.keep - 1]
     live = delete.named if delete.named != delete.physical_id else None
-    return tuple(arn for arn in beyond if arn != live)
+    beyond = [arn for arn in older if arn not in (*kept, live)]
+    # A repinned copy stays for as long as an older revision of its family does.
+    copies = (arn for arn in delete.repinned if not any(_precedes(each, arn) for each in delete.ours.keys() - beyond))
+    return (*beyond, *copies)
+
+
+def _precedes(earlier: str, later: str) -> bool:
+    return family_of(earlier) == family_of(later) and number_of(earlier) < number_of(later)

@@ -4,7 +4,7 @@ from pinned_secrets._internal.aws import cloudformation, ecs
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.revisions import is_revision_arn
 from pinned_secrets._internal.resources.event import Event
-from pinned_secrets._internal.resources.task_definition import registration
+from pinned_secrets._internal.resources.task_definition import cleanup, registration
 from pinned_secrets._internal.resources.task_definition.invocation import Invocation
 from pinned_secrets._internal.stored.records import read_record
 
@@ -33,6 +33,5 @@ def undo_attempt(job: Invocation) -> None:
         return
     if revision.active:
         registration.update_in_place(job, revision, record)
-    for arn, stray in registration.successors(job, event.family(event.old_properties), revision.name).items():
-        if event.old_hash in stray.properties:
-            ecs.deregister(job.aws, arn)
+    strays = registration.successors(job, event.family(event.old_properties), revision.name).items()
+    cleanup.undo(job, {arn: stray for arn, stray in strays if event.old_hash in stray.properties})
