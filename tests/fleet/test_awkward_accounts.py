@@ -9,7 +9,9 @@ from pinned_secrets._internal.stored.records import STATE
 from pinned_secrets._internal.stored.rollbacks import RolledBack
 from tests.fleet.test_rolled_back import roll_back
 from tests.support.fleet import CloudFormation, described
+from tests.support.provider import SERVICE_TOKEN
 from tests.support.stack import current, task
+from tests.support.templates import run_cli
 
 FOLLOWING = task({"DB": current("/shop/db")})
 
@@ -72,7 +74,7 @@ class Case(NamedTuple):
     """Of `status` and `verify`, with --fail-on-stale."""
     launches: bool | None = True
     moves: bool = False
-    """Whether `refresh` would update the stack."""
+    """Whether `refresh`, `repin` and a deploy would change the pin."""
     properties: object = lambda account: FOLLOWING
 
 
@@ -96,27 +98,39 @@ CASES = {
 }
 
 
+def serve(account, stack, **more):
+    """Returns its template."""
+    found = described(stack, {"ServiceToken": SERVICE_TOKEN, **stack.properties}, **more)
+    account.install_provider()
+    account.before.append(CloudFormation(found))
+    return found.template
+
+
 def answer(account, *words):
     result = account.cli(*words, "--json")
     return result.exit_code, json.loads(result.stdout)
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_commands_agree(account, stack, name):
+def test_the_commands_agree(account, stack, name, tmp_path):
     case = CASES[name]
     account.service("web", stack.deploy(case.properties(account)))
-    account.before.append(CloudFormation(described(stack)))
+    template = serve(account, stack)
     running = "pipeline:1" if case.event(account) == "pipeline:1" else "shop:1"
 
     status_code, status = answer(account, "status", "--fail-on-stale")
     verify_code, verified = answer(account, "verify", running, "--fail-on-stale")
-    refresh = account.cli("refresh")
+    refresh, repin = account.cli("refresh"), account.cli("repin")
+    plan = run_cli(account, tmp_path, "plan", template, "--stack", "shop", "--json")
 
     ((pin,),) = (row["pins"] for row in status["rows"])
     assert (pin["state"], status_code, verify_code) == (case.state, case.exit_code, case.exit_code)
     assert verified["can_launch"] is case.launches
     assert case.state == "current" or case.state in {each["code"] for each in verified["results"]}
-    assert (refresh.exit_code == 4, refresh.exit_code == 0) == (case.moves, case.exit_code == 0)
+    for result in (refresh, repin):
+        assert (result.exit_code == 4, result.exit_code == 0) == (case.moves, case.exit_code == 0)
+    assert (plan.exit_code == 0 and bool(json.loads(plan.stdout)["changes"])) == case.moves
+    assert (plan.exit_code == 1) == (case.exit_code == 1 and not case.moves)
     assert answer(account, "prune", "--keep-revisions", 1, "--min-age", 0)[1]["unused"] == []
     if name.startswith("newer"):
         family = running.partition(":")[0]
@@ -129,6 +143,18 @@ def test_the_commands_agree(account, stack, name):
             ["prune"],
         ):
             assert "Upgrade" in account.cli(*words).output, words
+
+
+def test_an_import_is_an_operation_in_progress(account, stack, tmp_path):
+    stack.deploy(FOLLOWING)
+    rotate(account)
+    template = serve(account, stack, StackStatus="IMPORT_IN_PROGRESS")
+
+    assert (
+        "IMPORT_IN_PROGRESS, so what runs may yet change"
+        in run_cli(account, tmp_path, "plan", template, "--stack", "shop").stdout
+    )
+    assert "when it has finished" in account.cli("refresh").stdout
 
 
 def test_status_says_how_to_end_a_rolled_back_rotation(account, stack):

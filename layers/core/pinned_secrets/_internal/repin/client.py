@@ -17,6 +17,8 @@ def ask(aws: Aws, request: RepinRequest) -> RepinReply:
     try:
         reply = aws.call("lambda:Invoke", FunctionName=FUNCTION, Payload=json.dumps(request.as_json()))
     except AwsError as error:
+        if error.denied:  # The right has another name than the call.
+            raise AwsError("lambda:InvokeFunction", error.code, error.detail) from None
         if error.code != "ResourceNotFoundException":
             raise
         message = f"the provider in {aws.region} has no repin function. Upgrade it with {suggested('install')}."
