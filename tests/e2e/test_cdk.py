@@ -260,6 +260,7 @@ def test_each_property_becomes_its_setting(templates):
         "NamespacePrefix": "shop-",
         "ImagesFrom": service,
         "ImagesFromFamily": True,
+        "AutoRepin": True,
         "PinImages": True,
         "ExcludeImages": ["sidecar"],
     }

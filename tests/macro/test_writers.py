@@ -244,6 +244,12 @@ def test_pin_all_leaves_a_rotated_secret_floating_even_if_the_schedule_comes_lat
     assert (entry(output)["Rotates"], "Deploy" in extras(output)) == (True, False)
 
 
+def test_with_auto_repin_a_rotated_secret_is_pinned_at_each_deploy():
+    output = run(reading(ref("Secret"), {"AutoRepin": True}, **ROTATED, Rotation=schedule(ref("Secret"))))
+
+    assert ("Rotates" in entry(output), "Deploy" in extras(output), extras(output)["AutoRepin"]) == (False, True, True)
+
+
 def test_a_secret_that_rds_manages_rotates():
     assert entry(run(reading(sub("${Db.MasterUserSecret.SecretArn}:password::"), **ROTATED)))["Rotates"] is True
 

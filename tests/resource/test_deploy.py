@@ -109,6 +109,18 @@ def test_pin_all_spares_excluded_names_and_rotating_secrets(account, stack):
     assert account.receives(revision) == {"DB": "one", "LOOSE": "two", "STILL": "a", "ROTATING": "b"}
 
 
+def test_with_auto_repin_pin_all_pins_a_rotating_secret_and_takes_no_tag_for_it(account, stack):
+    arn = account.secret("rotating", "a")
+    account.after.append(lambda call, reply: reply.update(RotationEnabled=True) if "ARN" in reply else None)
+    secrets, tags = {"SEEN": arn, "TOLD": {"ValueFrom": arn, "Rotates": "true"}}, range(45)
+    tagged = {"Tags": [{"Key": f"key{number}", "Value": "x"} for number in tags]}
+
+    revision = stack.deploy(task(secrets, settings={"PinAll": "true", "AutoRepin": "true"}, **tagged))
+    account.secrets.put_secret_value(SecretId=arn, SecretString="b")
+
+    assert account.receives(revision) == {"SEEN": "a", "TOLD": "a"}
+
+
 def test_a_looked_up_version_counts_only_for_the_name_it_was_looked_up_for(account, stack):
     for value in ("old", "new"):
         account.put("/shop/other", value)

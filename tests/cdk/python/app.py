@@ -113,6 +113,7 @@ def images(stack):
         namespace_prefix="shop-",
         images_from=web.service,
         images_from_family=True,
+        auto_repin=True,
         pin_images=True,
         exclude_images=["sidecar"],
     )

@@ -113,6 +113,7 @@ function images(stack: Stack): void {
     namespacePrefix: "shop-",
     imagesFrom: web.service,
     imagesFromFamily: true,
+    autoRepin: true,
     pinImages: true,
     excludeImages: ["sidecar"],
   });

@@ -83,6 +83,15 @@ export interface PinnedSecretsProps {
    * @default - none
    */
   readonly excludeImages?: string[];
+
+  /**
+   * Let the provider move services onto a secret's new version by itself, in the clusters of its `AutoRepinClusters`.
+   *
+   * With it, `pinAll` also pins a secret that rotates automatically.
+   *
+   * @default false
+   */
+  readonly autoRepin?: boolean;
 }
 
 /** Makes each task definition revision keep the secret values that it was deployed with. */
@@ -125,6 +134,7 @@ function settingsFor(scope: IConstruct, props: PinnedSecretsProps): Settings {
     ImagesFromFamily: props.imagesFromFamily,
     PinImages: props.pinImages,
     ExcludeImages: props.excludeImages,
+    AutoRepin: props.autoRepin,
   };
   return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
 }

@@ -52,7 +52,8 @@ def schedules(
         sources = [(use, written) for use in definition.uses if not use.unchecked and (written := writers.of(use))]
         later = order.wait(name, sorted({each for _, written in sources for each in written.certain}))
         for use, written in sources:
-            _leave_floating_if_rotated(use, written, order, scope)
+            if not definition.settings.auto_repin:
+                _leave_floating_if_rotated(use, written, order, scope)
             if _pins_at_deploy(use):
                 schedule.problems += [_stale(use, each) for each in written.certain if each in later]
             by_possible.setdefault(written.possible, {})[name] = None

@@ -25,6 +25,7 @@ class Settings:
     pin_images: bool = False
     exclude_images: tuple[str, ...] = ()
     images_from_family: bool = False
+    auto_repin: bool = False
     namespace_prefix: str = ""
 
     @property
@@ -122,4 +123,5 @@ _SETTINGS: dict[str, tuple[str, Any]] = {
     "ImagesFromFamily": ("images_from_family", _flag),
     "PinImages": ("pin_images", _flag),
     "ExcludeImages": ("exclude_images", _names),
+    "AutoRepin": ("auto_repin", _flag),
 }

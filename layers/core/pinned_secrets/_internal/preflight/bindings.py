@@ -21,7 +21,7 @@ class Mode(Enum):
     FLOATING = auto()
     PINNED = auto()
     PINNED_UNLESS_ROTATING = auto()
-    """`PinAll` asks for it. It floats after all if it rotates, or if the role can't read the exact version."""
+    """`PinAll` asks for it. It floats if it rotates without `AutoRepin`, or if the role can't read that version."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def as_registered(entry: dict[str, Any]) -> str:
 def _why_pin_all_spares(entry: dict[str, Any], source: Source, settings: Settings) -> str:
     if not settings.pins(entry["Name"]):
         return "the setting Exclude names it"
-    if str(entry.get("Rotates")).lower() == "true":
+    if str(entry.get("Rotates")).lower() == "true" and not settings.auto_repin:
         return "the template makes it rotate automatically"
     if isinstance(source, Parameter) and not source.pinnable:
         return "it is one of AWS's own parameters"

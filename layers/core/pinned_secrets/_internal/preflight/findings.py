@@ -91,7 +91,8 @@ def denials(findings: Iterable[Finding]) -> list[Finding]:
 def _judge(
     spec: TaskSpec, binding: Binding, role: Role | None, inspector: Inspector, provider: Config | None
 ) -> tuple[Binding, list[Finding]]:
-    binding = source_rules.unless_rotating(binding, inspector)
+    if not spec.settings.auto_repin:
+        binding = source_rules.unless_rotating(binding, inspector)
     try:
         binding = source_rules.with_owners_versions(binding, inspector)
     except Invalid as error:
