@@ -17,6 +17,18 @@ Parameters:
     AllowedPattern: "|[/*][a-zA-Z0-9_./*?, -]*"
     ConstraintDescription: must be patterns of names that start with a slash, such as /shop/*
     Description: Name patterns of the parameters that templates may declare, such as /shop/*. Empty turns that off.
+  AutoRepinClusters:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: "|[a-zA-Z0-9_*?-][a-zA-Z0-9_*?, -]*"
+    ConstraintDescription: must be patterns of cluster names, not ARNs, such as prod-*
+    Description: Name patterns of the clusters whose services may take up a rotation by themselves. Empty turns that off.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "|arn:[a-z-]+:sns:[a-z0-9-]+:[0-9]{12}:.+"
+    ConstraintDescription: must be the ARN of an SNS topic
+    Description: The SNS topic that hears when the automatic pass fails, or a service that asked for it stays behind.
   PermissionsBoundary:
     Type: String
     Default: ""
@@ -55,6 +67,8 @@ Conditions:
   OwnFamilies: !Equals [!Ref SharedFamilies, "false"]
   CreateKey: !Equals [!Ref ExistingKeyArn, ""]
   Writes: !Not [!Equals [!Select [0, !Ref WritableNames], ""]]
+  AutoRepins: !Not [!Equals [!Join ["", !Ref AutoRepinClusters], ""]]
+  Alarms: !And [!Condition AutoRepins, !Not [!Equals [!Ref AlarmTopicArn, ""]]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
 
 Globals:
@@ -555,6 +569,234 @@ Resources:
                     kms:EncryptionContext:pinned-secrets:parameter:
                       !Split [",", !Join ["", ["arn:*:ssm:*:*:parameter", !Join [",arn:*:ssm:*:*:parameter", !Ref WritableNames]]]]
 
+  # The automatic pass. None of this exists unless AutoRepinClusters is set.
+
+  AutoRepinFunction:
+    Type: AWS::Serverless::Function
+    Condition: AutoRepins
+    Properties:
+      FunctionName: pinned-secrets-auto-repin
+      CodeUri: functions/auto_repin
+      Timeout: 900
+      # So that passes never overlap.
+      ReservedConcurrentExecutions: 1
+      # By then the schedule has started another.
+      EventInvokeConfig: {MaximumEventAgeInSeconds: 300, MaximumRetryAttempts: 0}
+      Role: !GetAtt AutoRepinRole.Arn
+      LoggingConfig: {LogGroup: !Ref AutoRepinLogs}
+      Environment:
+        Variables:
+          AUTO_REPIN_CLUSTERS: !Join [" ", !Ref AutoRepinClusters]
+          REPIN_FUNCTION_ARN: !GetAtt RepinFunction.Arn
+
+  AutoRepinLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: AutoRepins
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  AutoRepinRole:
+    Type: AWS::IAM::Role
+    Condition: AutoRepins
+    Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: auto-repin
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: OnlyItsOwnFunctions
+                Effect: Deny
+                Action: "*"
+                Resource: "*"
+                Condition:
+                  "Null": {"lambda:SourceFunctionArn": "false"}
+                  ArnNotEquals:
+                    lambda:SourceFunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:pinned-secrets-auto-repin
+              - Sid: Logs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt AutoRepinLogs.Arn
+              - Sid: CompareWhatRunsWithWhatIsCurrent
+                Effect: Allow
+                Action:
+                  - cloudformation:DescribeStacks
+                  - cloudformation:GetTemplate
+                  - cloudformation:ListStackResources
+                  - cloudformation:ListStacks
+                  - ecs:DescribeServiceRevisions
+                  - ecs:DescribeServices
+                  - ecs:DescribeTaskDefinition
+                  - ecs:ListClusters
+                  - ecs:ListServiceDeployments
+                  - ecs:ListServices
+                  - ecs:ListTaskDefinitions
+                  - secretsmanager:DescribeSecret
+                  - secretsmanager:ListSecretVersionIds
+                  - ssm:DescribeParameters
+                  - ssm:ListTagsForResource
+                Resource: "*"
+              - Sid: Repin
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt RepinFunction.Arn
+              # Fn::Join's delimiter must be plain text, so these ARNs have wildcards, and OnlyHere narrows them.
+              - Sid: SwitchServices
+                Effect: Allow
+                Action: ecs:UpdateService
+                Resource: !Split [",", !Join ["", ["arn:*:ecs:*:*:service/", !Join ["/*,arn:*:ecs:*:*:service/", !Ref AutoRepinClusters], "/*"]]]
+              - Sid: OnlyHere
+                Effect: Deny
+                Action: ecs:UpdateService
+                NotResource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:service/*
+              - Sid: PassRolesToTasks
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Ref AllowedRoles
+                Condition:
+                  StringEquals: {iam:PassedToService: ecs-tasks.amazonaws.com}
+              - Sid: NoteSwitches
+                Effect: Allow
+                Action: ecs:TagResource
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+                Condition:
+                  ForAllValues:StringEquals: {aws:TagKeys: ["pinned-secrets:switched"]}
+
+  ParameterChangesRule:
+    Type: AWS::Events::Rule
+    Condition: AutoRepins
+    Properties:
+      Description: Starts the automatic pass when a parameter changes, unless it is a snapshot or a revocation.
+      EventPattern:
+        source: [aws.ssm]
+        detail-type: [Parameter Store Change]
+        detail:
+          name: [{anything-but: {prefix: /ecs-pin}}]
+      State: ENABLED
+      Targets: [{Id: pass, Arn: !GetAtt AutoRepinFunction.Arn}]
+
+  ParameterChangesPermission:
+    Type: AWS::Lambda::Permission
+    Condition: AutoRepins
+    Properties:
+      FunctionName: !Ref AutoRepinFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt ParameterChangesRule.Arn
+
+  SecretChangesRule:
+    Type: AWS::Events::Rule
+    Condition: AutoRepins
+    Properties:
+      Description: Starts the automatic pass when a secret's stage moves.
+      EventPattern:
+        source: [aws.secretsmanager]
+        detail-type: [Secret Label Updated]
+      State: ENABLED
+      Targets: [{Id: pass, Arn: !GetAtt AutoRepinFunction.Arn}]
+
+  SecretChangesPermission:
+    Type: AWS::Lambda::Permission
+    Condition: AutoRepins
+    Properties:
+      FunctionName: !Ref AutoRepinFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt SecretChangesRule.Arn
+
+  DeploymentsRule:
+    Type: AWS::Events::Rule
+    Condition: AutoRepins
+    Properties:
+      Description: Starts the automatic pass when a deployment succeeds, so that the next services follow.
+      EventPattern:
+        source: [aws.ecs]
+        detail-type: [ECS Deployment State Change]
+        detail:
+          eventName: [SERVICE_DEPLOYMENT_COMPLETED]
+      State: ENABLED
+      Targets: [{Id: pass, Arn: !GetAtt AutoRepinFunction.Arn}]
+
+  DeploymentsPermission:
+    Type: AWS::Lambda::Permission
+    Condition: AutoRepins
+    Properties:
+      FunctionName: !Ref AutoRepinFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt DeploymentsRule.Arn
+
+  ScheduleRule:
+    Type: AWS::Events::Rule
+    Condition: AutoRepins
+    Properties:
+      Description: Starts the automatic pass regularly, since events can be lost.
+      ScheduleExpression: rate(5 minutes)
+      State: ENABLED
+      Targets: [{Id: pass, Arn: !GetAtt AutoRepinFunction.Arn}]
+
+  SchedulePermission:
+    Type: AWS::Lambda::Permission
+    Condition: AutoRepins
+    Properties:
+      FunctionName: !Ref AutoRepinFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt ScheduleRule.Arn
+
+  PassFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Alarms
+    Properties:
+      AlarmDescription: The automatic pass of Pinned Secrets failed. See the log of pinned-secrets-auto-repin.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref AutoRepinFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
+
+  MoveFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Alarms
+    Properties:
+      AlarmDescription: The automatic pass of Pinned Secrets failed to move a service. See the log of pinned-secrets-auto-repin.
+      Namespace: PinnedSecrets
+      MetricName: MovesFailed
+      Dimensions: [{Name: service, Value: pinned-secrets}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
+
+  ServicesBehindAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Alarms
+    Properties:
+      AlarmDescription: Services with AutoRepin have been behind their secrets for 30 minutes. Run `pinned-secrets status` to see why.
+      Namespace: PinnedSecrets
+      MetricName: ServicesBehind
+      Dimensions: [{Name: service, Value: pinned-secrets}]
+      Statistic: Minimum
+      Period: 600
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopicArn]
+
 Outputs:
   Version:
     Description: The release that is installed.
@@ -571,6 +813,10 @@ Outputs:
   RepinFunctionArn:
     Description: Whoever runs `pinned-secrets repin` needs lambda:InvokeFunction on this.
     Value: !GetAtt RepinFunction.Arn
+  AutoRepinFunctionArn:
+    Condition: AutoRepins
+    Description: Invoke this with {} to run an automatic pass now.
+    Value: !GetAtt AutoRepinFunction.Arn
   SnapshotKeyArn:
     Description: The key that encrypts new snapshots.
     Value: !If [CreateKey, !GetAtt SnapshotKey.Arn, !Ref ExistingKeyArn]

@@ -96,12 +96,14 @@ def survey(
     *,
     orphans: bool = False,
     thorough: bool = False,
+    frugal: bool = False,
     users: Collection[User] | None = None,
     latest: bool = False,
 ) -> list[Definition]:
     """The definitions of those stacks. With `orphans`, also those of deleted stacks that something still runs.
 
-    Unless the `users` are given, it looks for all but running tasks.
+    Unless the `users` are given, it looks for all but running tasks. If it is `frugal`, a stack is asked for its own
+    revision only where a pin's standing depends on that.
     """
     usage = Usage(inventory.aws)
     if users is None:
@@ -121,7 +123,10 @@ def survey(
         each.users = by_owner.pop(Owner(each.stack.id, each.logical_id).path, {}) if each.stack else {}
 
     small = sum(user.kind is not UserKind.TASK for each in definitions for user in each.users) <= SMALL_FLEET
-    asked = definitions if thorough or small else _not_evident(inventory, definitions)
+    if frugal:
+        asked = list(filter(_fixed_at_deploy, definitions))
+    else:
+        asked = definitions if thorough or small else _not_evident(inventory, definitions)
     _ask_stacks(inventory, asked)
     _claim(asked, unclaimed)
 
@@ -144,6 +149,12 @@ def _definitions(stack: DeployedStack, *, in_use: bool) -> list[Definition]:
     if in_use or any(resource.type == RESOURCE_TYPE for resource in stack.resources().values()):
         return [Definition(stack, name) for name in stack.processed().definitions]
     return []
+
+
+def _fixed_at_deploy(definition: Definition) -> bool:
+    """Whether only CloudFormation knows a version that the template fixes, as it does a declared secret's."""
+    slots = (slot for revision in definition.users.values() for slot in revision.slots)
+    return any(each.fixed and each.source is None for slot in slots for each in definition.selections(slot))
 
 
 def _not_evident(inventory: Inventory, definitions: list[Definition]) -> list[Definition]:

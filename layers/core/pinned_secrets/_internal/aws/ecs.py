@@ -50,6 +50,17 @@ class Service:
         """The ARN of the revision that it runs. `None` if it has no task set."""
         return self.revision or max(self.revisions, key=number_of, default=None)
 
+    @property
+    def primary(self) -> Mapping[str, Any]:
+        """Its latest deployment. Empty unless ECS itself deploys it."""
+        return next((each for each in self.deployments if each.get("status") == "PRIMARY"), {})
+
+    @property
+    def changed(self) -> float:
+        """When a deployment last began or changed, in milliseconds. Without one, it may have been at any time."""
+        times = (each.get(key) for each in self.deployments for key in ("createdAt", "updatedAt"))
+        return max(map(milliseconds, filter(None, times)), default=math.inf)
+
     def __str__(self) -> str:
         return f"{self.cluster.rpartition('/')[2]}/{self.name}"
 
@@ -61,6 +72,8 @@ class Deployment:
     revision: str
     """As `family:number`."""
     succeeded: bool
+    rolled_back: bool = False
+    """By ECS itself."""
 
 
 def request_shape(aws: Aws) -> Any:
@@ -154,7 +167,11 @@ def deployments(aws: Aws, service: Service) -> list[Deployment]:
         for each in client.describe_service_revisions(serviceRevisionArns=list(batch))["serviceRevisions"]
     }
     return [
-        Deployment(definitions[each["targetServiceRevisionArn"]], succeeded=each["status"] == "SUCCESSFUL")
+        Deployment(
+            definitions[each["targetServiceRevisionArn"]],
+            succeeded=each["status"] == "SUCCESSFUL",
+            rolled_back=each["status"].startswith("ROLLBACK"),
+        )
         for each in ended
         if each["targetServiceRevisionArn"] in definitions
     ]

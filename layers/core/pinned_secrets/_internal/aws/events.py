@@ -58,6 +58,21 @@ def rules(aws: Aws, clusters: Callable[[], list[str]]) -> Iterator[Starter]:
             yield from _read_all(aws, on(bus["Name"]), started_by)
 
 
+def rule(aws: Aws, name: str) -> dict[str, Any] | None:
+    """On the default bus. `None` if it doesn't exist."""
+    try:
+        return dict(clients.events(aws).describe_rule(Name=name))
+    except AwsError as error:
+        if error.code == "ResourceNotFoundException":
+            return None
+        raise
+
+
+def target_arns(aws: Aws, rule_name: str) -> list[str]:
+    listed = pages(clients.events(aws).list_targets_by_rule, Rule=rule_name)
+    return [target["Arn"] for page in listed for target in page["Targets"]]
+
+
 def schedules(aws: Aws) -> list[Starter]:
     """In every group, whether their target is a cluster or the universal one for a call such as RunTask."""
     if _region_lacks(aws, "scheduler:ListSchedules"):

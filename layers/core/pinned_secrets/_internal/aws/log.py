@@ -15,6 +15,16 @@ def logger() -> "Logger":
     return Logger(service="pinned-secrets")
 
 
+def write_counts(**counts: int) -> None:
+    """As a line of the log, from which CloudWatch makes metrics."""
+    from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+
+    metrics = EphemeralMetrics(namespace="PinnedSecrets", service="pinned-secrets")
+    for name, count in counts.items():
+        metrics.add_metric(name, MetricUnit.Count, count)
+    metrics.flush_metrics()
+
+
 def report_bug(error: BaseException) -> str:
     """Logs the exception's type and where it arose, and returns a message for the user."""
     frames = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]

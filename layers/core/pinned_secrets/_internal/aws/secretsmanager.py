@@ -79,9 +79,16 @@ def other_policies(aws: Aws, secret: Secret) -> list[Any]:
 
 
 def version_ids(aws: Aws, secret: Secret) -> set[str]:
+    return set(version_times(aws, secret))
+
+
+def version_times(aws: Aws, secret: Secret) -> dict[str, int]:
+    """When each version was written, in milliseconds, by its id."""
     client = clients.secretsmanager(aws, secret.home.region)
     found = pages(client.list_secret_version_ids, SecretId=secret.id, IncludeDeprecated=True, MaxResults=100)
-    return {version["VersionId"] for page in found for version in page.get("Versions", ())}
+    return {
+        each["VersionId"]: milliseconds(each.get("CreatedDate")) for page in found for each in page.get("Versions", ())
+    }
 
 
 def names(aws: Aws) -> Iterator[str]:

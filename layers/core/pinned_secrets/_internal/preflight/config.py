@@ -17,6 +17,8 @@ class Config:
     allowed_roles: list[str]
     allowed_sources: list[str]
     shared_families: bool = True
+    auto_repin_clusters: tuple[str, ...] = ()
+    """Only `check` needs them."""
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Config":

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.automatic import Automatic
+
+
+@pytest.fixture
+def auto(account):
+    return Automatic(account)
