@@ -122,6 +122,7 @@ def _as_json(row: Row) -> dict[str, Any]:
         "missing_images": list(map(str, row.missing_images)),
         "pins": [pin_as_json(pin) for pin in row.pins],
         "stale": row.stale,
+        "auto_repin": row.automatic and {"state": row.automatic.state, "why": row.automatic.why},
     }
 
 
@@ -141,6 +142,8 @@ def _summary(row: Row) -> str:
     if row.missing_images:
         found.append("image gone")
     summary = "; ".join(found) or ("unknown" if row.uncertain else "current" if row.pins else "none")
+    if row.automatic and row.automatic.why:
+        summary += f"; AutoRepin: {row.automatic.state}"
     return summary + (" (its stack is behind)" if row.stack_behind else "")
 
 

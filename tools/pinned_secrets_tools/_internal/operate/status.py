@@ -17,6 +17,8 @@ from pinned_secrets._internal.aws.session import in_parallel
 from pinned_secrets._internal.model.images import Image
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.repin.automatic.stages import State, Step
+from pinned_secrets_tools._internal.operate.automatic import automatic_steps
 from pinned_secrets_tools._internal.operate.naming import Scope
 from pinned_secrets_tools._internal.operate.unpinned import floating_pins, native_pins
 
@@ -36,6 +38,8 @@ class Row:
     """The stale pins of the stack's own revision, if this row's are in order."""
     images: Mapping[Image, AwsError | None] = field(default_factory=dict)
     """Its pinned images that are gone, with `None`, or that can't be looked up."""
+    automatic: Step | None = None
+    """What the automatic pass does with it, if its definition has `AutoRepin`."""
 
     @property
     def is_task(self) -> bool:
@@ -71,6 +75,8 @@ class Row:
                     f"repins take version {undone.kept}, but whatever reads it unpinned gets version {undone.last}. "
                     "To end this, deploy that stack with a higher Serial or new ciphertext."
                 )
+        if (step := self.automatic) and step.why and self.user:
+            yield step.why if step.state is State.UNKNOWN else f"{self.user} (AutoRepin: {step.state}): {step.why}"
         if self.stack_behind:
             yield (
                 f"Stack {self.stack} is still behind ({', '.join(dict.fromkeys(map(str, self.stack_behind)))}). Its "
@@ -110,6 +116,8 @@ def region_status(
         rows = _named_stacks([row for row in rows if _concerns_secret(row)], scope.stacks, whole_region)
     by_name = {stack.name: stack for stack in scope.stacks}
     rows = _with_images(inventory, [row for row in rows if scope.includes(by_name.get(row.stack or ""), row.user)])
+    steps = automatic_steps(inventory, definitions, scope.stacks if whole_region else None)
+    rows = [replace(row, automatic=steps.get(row.user)) if row.user else row for row in rows]
     rows.sort(key=lambda row: (row.stack or "", row.definition.name if row.definition else "", str(row.user)))
     return RegionStatus(rows, [f"This report may be incomplete: {each}." for each in usage.unread_users()])
 

@@ -38,6 +38,9 @@ class Installed:
     def busy(self) -> bool:
         return Phase.of(self.stack.status).in_progress
 
+    def patterns(self, parameter: str, default: str = "") -> list[str]:
+        return self.stack.parameters.get(parameter, default).replace(",", " ").split()
+
     def remedy(self, region: str) -> str | None:
         """What to do before the stack can be updated, if anything."""
         options = f"--stack-name {self.name} --region {region}"

@@ -36,19 +36,16 @@ def provider_settings(aws: Aws) -> ProviderSettings | None:
     described = iam.role(aws, outputs["ProviderRoleArn"].rpartition("/")[2])
     if not described:
         return None
-
-    def patterns(name: str, default: str) -> list[str]:
-        return parameters.get(name, default).replace(",", " ").split()
-
     role = ProviderRole(outputs["ProviderRoleArn"], described["RoleId"])
     edit_roles = parameters.get("EditRoles") != "false"
     return ProviderSettings(
-        Provider(outputs["ServiceToken"], role, edit_roles, tuple(patterns("WritableNames", ""))),
+        Provider(outputs["ServiceToken"], role, edit_roles, tuple(found.patterns("WritableNames", ""))),
         Config(
             role,
             outputs.get("SnapshotKeyArn", ""),
-            patterns("AllowedRoles", "*"),
-            patterns("AllowedSources", "*"),
+            found.patterns("AllowedRoles", "*"),
+            found.patterns("AllowedSources", "*"),
             parameters.get("SharedFamilies") != "false",
+            tuple(found.patterns("AutoRepinClusters")),
         ),
     )
