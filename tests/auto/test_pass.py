@@ -221,4 +221,4 @@ def test_without_clusters_nothing_of_it_exists():
 def test_passes_never_overlap():
     function = provider.Installed(AutoRepinClusters="*").properties("AutoRepinFunction")
 
-    assert function["ReservedConcurrentExecutions"] == 1
+    assert function["ReservedConcurrentExecutions"] == "1"
