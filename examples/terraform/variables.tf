@@ -35,7 +35,7 @@ variable "properties" {
 }
 
 variable "settings" {
-  description = "The resource's PinnedSecrets settings. PinAll is on unless you turn it off."
+  description = "The resource's PinnedSecrets settings. PinAll is on unless you turn it off. With AutoRepin, ignore changes to the service's task_definition."
   type        = any
   default     = {}
 

@@ -243,5 +243,5 @@ def test_call_counts(account, stack, count):
 
     batches = -(-count // 10)
     expected = {"values": 2 * batches, "markers": 2 * batches, "searches": -(-count // 50)}
-    assert counts("web:1") == {"writes": count, **expected}
+    assert counts("web:1") == {"writes": count, **expected, "values": 3 * batches}
     assert counts("web:2") == {"writes": 0, **expected}
