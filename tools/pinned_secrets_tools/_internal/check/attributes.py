@@ -1,10 +1,14 @@
 """What `Ref` and `Fn::GetAtt` will give for the types of resource that bear on a secret."""
 
+import contextlib
 from typing import TYPE_CHECKING
 
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.declaration import Declaration
 from pinned_secrets._internal.model.images import url_suffix
 from pinned_secrets._internal.model.names import CUSTOM_TYPE, DECLARED_TYPE
 from pinned_secrets._internal.model.references import rooted
+from pinned_secrets._internal.stored.writes import Record, Version
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets._internal.template.unknown import Origin
 
@@ -64,7 +68,7 @@ class Attributes:
         return physical_id
 
     def _other(self, name: str) -> str | None:
-        kind, home, today, ref = self._kind, self._values.home, self._values.today, self._values.attribute(self._id)
+        kind, home, ref = self._kind, self._values.home, self._values.attribute(self._id)
         if (kind, name) in (
             (MANAGED_POLICY, "PolicyArn"),
             (KEY, "KeyId"),
@@ -80,8 +84,8 @@ class Attributes:
         if kind in PARAMETERS and name == "Arn":
             return home.arn("ssm", f"parameter{rooted(ref)}")
         if kind in PARAMETERS and name in ("Version", "WrittenAt"):
-            found = today and today.parameter(rooted(ref))
-            return str((found.version if name == "Version" else found.modified) if found else 1)
+            version = self._version(rooted(ref))
+            return version.number if name == "Version" else version.written_at
         if kind in DATABASES and name == DATABASE_SECRET:
             return self._new_secret(self._generated(self._label, holds="rds!"), "", f".{name}")
         if kind == REPOSITORY and name == "Arn":
@@ -90,6 +94,18 @@ class Attributes:
             registry = f"{home.account}.dkr.ecr.{home.region}.{url_suffix(home.partition)}"
             return self._labelled(f"{registry}/{ref}", f".{name}")
         return None
+
+    def _version(self, name: str) -> Version:
+        """The one that the stack is on. After a rollback, or a write from outside, that isn't the latest."""
+        today, before = self._values.today, self._values.before
+        found = today.parameter(name) if today else None
+        if today and found and found.version > 1 and before and before.made.get(self._id) == CUSTOM_TYPE:
+            with contextlib.suppress(AwsError):
+                record = Record.read(today.tags(name) or {})
+                declared = Declaration.if_valid(before.resource(self._id).properties, today.home)
+                if version := record.version_of(declared) or next(iter(record.versions.values()), None):
+                    return version
+        return Version(str(found.version), str(found.modified)) if found else Version("1", "1")
 
     def _written(self, key: str, logical_id: str = "") -> str:
         return self._values.text(section(self._values.resources[logical_id or self._id], "Properties").get(key, ""))

@@ -11,6 +11,7 @@ from pinned_secrets._internal.model.references import Location, Parameter, Sourc
 from pinned_secrets._internal.preflight.bindings import Mode
 from pinned_secrets._internal.template.branches import Guards, Place, objects, section
 from pinned_secrets_tools._internal.check.application import Application, StackPath
+from pinned_secrets_tools._internal.check.characters import character_warnings
 from pinned_secrets_tools._internal.check.entries import UNNAMED, Entry, entries, names_of, rotation_warnings
 from pinned_secrets_tools._internal.check.evaluation import Evaluation
 from pinned_secrets_tools._internal.check.families import taken_family
@@ -69,6 +70,7 @@ def _report(
             *taken_family(main),
             *image_problems(main),
             *rotation_warnings(main),
+            *character_warnings(main),
         )
         problems += (replace(each, path=_place(evaluation, main, each.where)) for each in found)
 

@@ -35,6 +35,10 @@ class Lookups(Inspector):
         self.look_for([name])
         return self._existing.get(name)
 
+    def tags(self, name: str) -> dict[str, str] | None:
+        """A parameter's. Raises `AwsError` if they can't be read."""
+        return self._once(("tags", name), lambda: ssm.tags_if_exists(self.aws, name)) if self.parameter(name) else None
+
     def secret_arn(self, name: str) -> str | None:
         try:
             found = None if self.stand_ins.origins(name) else self.secret(Secret(self.home, name))

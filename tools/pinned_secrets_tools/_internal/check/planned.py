@@ -1,6 +1,6 @@
 """What a deploy would register, in the template's own names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -44,14 +44,21 @@ class PlannedDefinition:
 
 
 def planned_definitions(
-    evaluation: Evaluation, rehearsals: Mapping[str, Sequence[Rehearsal]], overlay: Overlay, writers: StackWriters
+    evaluation: Evaluation,
+    rehearsals: Mapping[str, Sequence[Rehearsal]],
+    overlay: Overlay,
+    writers: StackWriters,
+    writes: Callable[[Resource], bool],
 ) -> Iterator[PlannedDefinition]:
+    """`writes` tells whether this deploy has one of the writers act."""
     values, left_native = evaluation.values, evaluation.values.of_type(NATIVE_TYPE)
     resource_ids = {}
     for name, branches in evaluation.definitions.items():
         main, written_id = rehearsals[name][0], branches.definition.logical_id
         if preview.declares_macro(evaluation.template) or not branches.definition.taken_over:
-            yield _pinned_definition(main, entries(evaluation, branches, next(iter(branches.uses)), main, writers))
+            yield _pinned_definition(
+                main, entries(evaluation, branches, next(iter(branches.uses)), main, writers), writes
+            )
         else:
             properties = section(values.resolved(section(evaluation.template, "Resources", written_id, "Properties")))
             left_native.append(Resource(values, written_id, NATIVE_TYPE, properties))
@@ -73,7 +80,9 @@ def named_definitions(values: Values) -> dict[str, set[str]]:
     }
 
 
-def _pinned_definition(rehearsal: Rehearsal, judged: Sequence[Entry]) -> PlannedDefinition:
+def _pinned_definition(
+    rehearsal: Rehearsal, judged: Sequence[Entry], writes: Callable[[Resource], bool]
+) -> PlannedDefinition:
     spec, plan, show = rehearsal.spec, rehearsal.forecast.plan, rehearsal.values.stand_ins.shown
     by_path, contents, notes = {entry.path: entry for entry in judged}, {}, {}
     for path, binding in plan.bindings.items():
@@ -81,7 +90,7 @@ def _pinned_definition(rehearsal: Rehearsal, judged: Sequence[Entry]) -> Planned
             (binding.container, binding.variable),
             list(dict.fromkeys(each.source for each in binding.reads)),
         )
-        changed = [each for each in by_path[path].writers if each.changes] if path in by_path else []
+        changed = list(filter(writes, by_path[path].writers)) if path in by_path else []
         unsettled = _unsettled(rehearsal, binding, doubted=bool(changed) or path in rehearsal.forecast.doubts)
         if binding.mode is Mode.FLOATING:
             contents[place] = Content.of(sources, spec.home)

@@ -28,6 +28,7 @@ VERDICTS = {
     "undoes-release": Verdict.ALLOW,
     "undoes-rollback": Verdict.ALLOW,
     "unread-snippet": Verdict.ALLOW,
+    "unsafe-characters": Verdict.ALLOW,
 }
 """By code. One that allows is a warning, and any that isn't here denies."""
 

@@ -8,6 +8,7 @@ from pinned_secrets._internal.macro.limits import TOO_DEEP
 from pinned_secrets._internal.model.names import CUSTOM_TYPE
 from pinned_secrets._internal.model.problems import Problem
 from pinned_secrets_tools._internal.check.application import Application, StackPath, evaluate_application
+from pinned_secrets_tools._internal.check.declared import SecretChange, declared_secrets
 from pinned_secrets_tools._internal.check.evaluation import Evaluation
 from pinned_secrets_tools._internal.check.judgement import judge
 from pinned_secrets_tools._internal.check.lookups import Lookups
@@ -17,6 +18,7 @@ from pinned_secrets_tools._internal.check.provider import FoundProvider
 from pinned_secrets_tools._internal.check.rehearsal import rehearse
 from pinned_secrets_tools._internal.check.report import Report, with_problems
 from pinned_secrets_tools._internal.check.target import TargetStack
+from pinned_secrets_tools._internal.check.values import Resource
 from pinned_secrets_tools._internal.check.writers import StackWriters
 from pinned_secrets_tools._internal.templates import preview
 from pinned_secrets_tools._internal.templates.template_file import TemplateFile
@@ -33,6 +35,8 @@ class CheckedStack:
     resources: Mapping[str, str] | None = None
     """The type of each that the deploy may have, by logical id. `None` if there may be others."""
     definitions: tuple[PlannedDefinition, ...] = ()
+    secrets: tuple[SecretChange, ...] = ()
+    """The declared ones that it would write."""
     services: Mapping[str, set[str]] = field(default_factory=dict)
     """The resources that each one's `TaskDefinition` refers to."""
 
@@ -50,9 +54,21 @@ def check_application(
         application = evaluate_application(file, parameters, target, provider.macro, today)
         overlay = lay_over([each.values for each in application.stacks.values()], today)
         rehearsals = rehearse(application, overlay, provider.config)
-        reports = judge(application, rehearsals, {(): _of_provider(application, provider)})
+        declared = {
+            path: list(declared_secrets(each, today, provider.macro.writable_names))
+            for path, each in application.stacks.items()
+        }
+        problems = {path: [each for each in found if isinstance(each, Problem)] for path, found in declared.items()}
+        problems[()] += _of_provider(application, provider)
+        reports = judge(application, rehearsals, problems)
     except RecursionError:  # Conditions and references can chain without nesting.
         return [CheckedStack(file, target, with_problems(Report(), [TOO_DEEP], file.line))]
+    secrets = {path: [each for each in found if isinstance(each, SecretChange)] for path, found in declared.items()}
+    rewritten = {(*path, each.resource) for path, found in secrets.items() for each in found}
+
+    def writes(resource: Resource) -> bool:
+        return resource.path in rewritten if resource.type == CUSTOM_TYPE else resource.changes
+
     return [
         CheckedStack(
             file=each.file,
@@ -60,7 +76,10 @@ def check_application(
             report=reports[path],
             path=path,
             resources=each.values.made if each.is_whole else None,
-            definitions=tuple(planned_definitions(each, rehearsals[path], overlay, StackWriters(application, each))),
+            definitions=tuple(
+                planned_definitions(each, rehearsals[path], overlay, StackWriters(application, each), writes)
+            ),
+            secrets=tuple(secrets[path]),
             services=named_definitions(each.values),
         )
         for path, each in application.stacks.items()

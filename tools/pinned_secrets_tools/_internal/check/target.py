@@ -8,6 +8,7 @@ from pinned_secrets._internal.account.stacks import DeployedStack, find_stack
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.model.references import Location
 from pinned_secrets._internal.model.revisions import Revision, is_revision_arn, short_name
+from pinned_secrets._internal.template.branches import section
 from pinned_secrets._internal.template.unknown import STACK_NAME
 
 SERVICE = "AWS::ECS::Service"
@@ -46,6 +47,14 @@ class TargetStack:
 
     def of_type(self, kind: str) -> list[str]:
         return [name for name, each in self.deployed.resources().items() if each.type == kind] if self.deployed else []
+
+    def retains(self, logical_id: str) -> bool:
+        """Whether the resource is certain to outlive its removal from the template."""
+        if self.deployed is None:
+            return False
+        processed = self.deployed.processed()
+        policy = section(processed.template, "Resources", logical_id).get("DeletionPolicy", "")
+        return processed.text(policy).startswith("Retain")
 
 
 def read_target(account: Inventory, name_or_id: str) -> TargetStack:

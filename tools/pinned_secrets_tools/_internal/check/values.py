@@ -223,7 +223,11 @@ class Values:
 
 
 class _Deployed(Values):
-    """Another stack's output may have changed since."""
+    """Those of a last deploy. Another stack's output may have changed since."""
+
+    @cached_property
+    def before(self) -> Values:
+        return self
 
     def _stack_output(self, arguments: dict[str, Any]) -> None:
         return None

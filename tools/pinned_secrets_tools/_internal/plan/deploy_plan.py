@@ -1,6 +1,6 @@
 """`check`'s result on an existing stack, compared with what its services run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pinned_secrets._internal.access import Verdict
@@ -14,6 +14,7 @@ from pinned_secrets._internal.preflight.spec import name_of
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets_tools._internal.check.attributes import STACKS
+from pinned_secrets_tools._internal.check.declared import Action, SecretChange, removed_secrets
 from pinned_secrets_tools._internal.check.planned import PlannedDefinition
 from pinned_secrets_tools._internal.check.provider import read_provider
 from pinned_secrets_tools._internal.check.report import Report, with_problems, worst
@@ -44,6 +45,8 @@ class DeployPlan:
 
     stack: str
     exists: bool
+    secrets: tuple[tuple[str | None, SecretChange], ...]
+    """The declared ones, each after its nested stack. A loss comes first."""
     comparisons: tuple[Comparison, ...]
     checked: tuple[CheckedStack, ...]
     """Their reports are without the variables that are in order."""
@@ -55,7 +58,7 @@ class DeployPlan:
     @property
     def changes_something(self) -> bool:
         unpins = any(note.code == "no-longer-pinned" for each in self.checked for note in each.report.warnings)
-        return unpins or any(each.changes for each in self.comparisons)
+        return unpins or bool(self.secrets) or any(each.changes for each in self.comparisons)
 
 
 def plan_deploy(account: Inventory, file: TemplateFile, stack: str, overrides: Mapping[str, str]) -> DeployPlan:
@@ -75,7 +78,7 @@ def plan_deploy(account: Inventory, file: TemplateFile, stack: str, overrides: M
         problems += (one for one in found if isinstance(one, Problem))
         report = with_problems(replace(each.report, variables=each.report.objections), problems, each.file.line)
         judged.append(replace(each, report=report))
-    return DeployPlan(target.name, target.deployed is not None, tuple(comparisons), tuple(judged))
+    return DeployPlan(target.name, target.deployed is not None, _declared(stacks), tuple(comparisons), tuple(judged))
 
 
 def refusals(account: Inventory, file: TemplateFile, stack: str) -> list[str]:
@@ -94,14 +97,19 @@ def refusals(account: Inventory, file: TemplateFile, stack: str) -> list[str]:
 
 def _removed_stacks(account: Inventory, parent: CheckedStack) -> Iterator[CheckedStack]:
     """The nested stacks that the deploy would delete, each as if its template were now empty."""
-    if parent.resources is None or parent.target.deployed is None:
-        return
     for name in parent.target.of_type(STACKS[0]):
-        written = section(parent.target.deployed.processed().template, "Resources", name)
-        if name not in parent.resources and not str(written.get("DeletionPolicy")).startswith("Retain"):
+        if parent.resources is not None and name not in parent.resources and not parent.target.retains(name):
             target = read_target(account, parent.target.physical_ids[name])
             removed = CheckedStack(parent.file, target, Report(), (*parent.path, name), resources={})
             yield from (removed, *_removed_stacks(account, removed))
+
+
+def _declared(stacks: Sequence[CheckedStack]) -> tuple[tuple[str | None, SecretChange], ...]:
+    found = [(each.nested_stack, change) for each in stacks for change in each.secrets]
+    for each in stacks:
+        if each.resources is not None:
+            found += ((each.nested_stack, change) for change in removed_secrets(each.target, each.resources))
+    return tuple(sorted(found, key=lambda pair: (pair[1].loses is None, list(Action).index(pair[1].action))))
 
 
 def _of_stack(root: CheckedStack) -> Iterator[Problem]:
