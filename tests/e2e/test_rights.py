@@ -32,7 +32,7 @@ RUNS = {
     "history": ["--stack {stack}"],
     "where": ["{secret}", "{secret} --stack {stack}"],
     "verify": ["{stack}"],
-    "rollback": ["{stack} --yes"],
+    "rollback": ["{stack} --yes", "{stack} --current-secrets --yes"],
     "prune": ["--min-age 0 --keep-revisions 1 --yes"],
     "revoke": ["{secret}:2 --yes", "{secret}:2 --undo --yes"],
 }

@@ -53,12 +53,16 @@ def example(version):
 @pytest.mark.parametrize(
     ("version", "first_route", "second_route"), [("0.1.0", "install", "sam"), ("0.2.0", "sam", "install")]
 )
-def test_stacks_of_a_release_roll_back_update_and_delete_under_this_one(
+def test_stacks_of_a_release_roll_back_update_repin_and_delete_under_this_one(
     operator, current, tmp_path, version, first_route, second_route
 ):
     def deploy(template, value):
         put(aws, "/shop/prod/db-password", value)
         return service.deploy(template, SUBNETS).status, next(ecs.services(aws, "shop", ["web"])).revision
+
+    def repinned():
+        assert operator.run("repin", "untouched", "--yes").exit_code == 0
+        return agent.launch(aws.client, next(ecs.services(aws, "untouched", ["web"])).revision)["web"]["URL"]
 
     def upgrade(route):
         operator.install() if route == "install" else sam(current, "deploy")
@@ -82,6 +86,8 @@ def test_stacks_of_a_release_roll_back_update_and_delete_under_this_one(
 
     upgrade(first_route)
     assert deploy(failing, "two") == ("UPDATE_ROLLBACK_COMPLETE", first)
+    released = next(ecs.services(aws, "untouched", ["web"]))
+    assert repinned() == "db://two@host"
     status, second = deploy(template, "three")
     upgrade(second_route)
     assert deploy(failing, "four") == ("UPDATE_ROLLBACK_COMPLETE", second)
@@ -92,6 +98,9 @@ def test_stacks_of_a_release_roll_back_update_and_delete_under_this_one(
         received,
     )
     assert agent.launch(aws.client, second)["web"] == received | {"DB_PASSWORD": "three", "URL": "db://three@host"}
+    ecs.switch(aws, released, released.revision)
+    operator.run("revoke", "/shop/prod/db-password:1", "--yes")
+    assert repinned() == "db://four@host"
     for stack in (service, untouched):
         assert (stack.delete().status, snapshots(aws, stack.id)) == ("DELETE_COMPLETE", [])
     assert ecs.list_revisions(aws) == []

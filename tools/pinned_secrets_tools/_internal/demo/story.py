@@ -76,6 +76,22 @@ class _Story:
         self._command("rollback", "--cluster", "shop", "--service", "web", "--yes")
         self._show(self._shop)
 
+        _heading("6. Let a pipeline release its own image, rotate again, and move only the password")
+        self._release(self._admin, push_image(self._aws, "web", "the pipeline's code", "build-42")[0])
+        self._show(self._admin)
+        self._put(_PASSWORD, "winter")
+        self._command("repin", "admin", "--yes")
+        self._show(self._admin)
+
+    def _release(self, stack: Stack, image: str) -> None:
+        """As a pipeline does: it clones the running revision with another image."""
+        service = next(ecs.services(self._aws, stack.name, ["web"]))
+        (running,) = ecs.describe_all(self._aws, [str(service.revision)])
+        known = ecs.request_shape(self._aws).members
+        request = {key: value for key, value in running.definition.items() if key in known}
+        request["containerDefinitions"][0]["image"] = image
+        ecs.switch(self._aws, service, ecs.register(self._aws, request, {"released-by": "pipeline"}))
+
     def _put(self, name: str, value: str) -> None:
         self._aws.call("ssm:PutParameter", Name=name, Value=value, Type="SecureString", Overwrite=True)
 
@@ -99,8 +115,8 @@ class _Story:
             raise UsageError(f"the demo's {arguments[0]} failed.")
 
 
-def push_image(aws: Aws, repository: str, content: str) -> tuple[str, str]:
-    """Points the tag `prod` at a new image. Returns the tagged name, and the digest."""
+def push_image(aws: Aws, repository: str, content: str, tag: str = "prod") -> tuple[str, str]:
+    """Points the tag at a new image. Returns the tagged name, and the digest."""
     if not any(each["repositoryName"] == repository for each in aws.pages("ecr:DescribeRepositories", "repositories")):
         aws.call("ecr:CreateRepository", repositoryName=repository)
     manifest = {
@@ -108,9 +124,9 @@ def push_image(aws: Aws, repository: str, content: str) -> tuple[str, str]:
         "mediaType": "application/vnd.oci.image.manifest.v1+json",
         "layers": [{"digest": f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"}],
     }
-    reply = aws.call("ecr:PutImage", repositoryName=repository, imageTag="prod", imageManifest=json.dumps(manifest))
+    reply = aws.call("ecr:PutImage", repositoryName=repository, imageTag=tag, imageManifest=json.dumps(manifest))
     registry = f"{reply['image']['registryId']}.dkr.ecr.{aws.region}.amazonaws.com"
-    return f"{registry}/{repository}:prod", reply["image"]["imageId"]["imageDigest"]
+    return f"{registry}/{repository}:{tag}", reply["image"]["imageId"]["imageDigest"]
 
 
 def with_pinned_image(template: dict[str, Any], image: str) -> dict[str, Any]:
