@@ -5,7 +5,7 @@ import pytest
 from pinned_secrets._internal.model.references import Parameter
 from pinned_secrets._internal.repin.recovery import splits
 from pinned_secrets._internal.stored.revocations import marker_name
-from tests.support.account import HOME, READ_ALL
+from tests.support.account import ECS_TRUST, HOME, READ_ALL
 from tests.support.repin import composed
 from tests.support.stack import current, task
 
@@ -141,7 +141,8 @@ def test_the_latest_keeps_its_code_and_gets_the_secret(account, region, tags):
 
 def test_a_latest_that_cant_move_keeps_its_code_all_the_same(account, region):
     stack = region.deploy()
-    broken = region.release(stack.revision, "web:2", secrets=[{"name": "X", "valueFrom": "/shop/absent"}])
+    secrets = account.definition(stack.revision)["containerDefinitions"][0]["secrets"]
+    broken = region.release(stack.revision, "web:2", secrets=[*secrets, {"name": "X", "valueFrom": "/shop/absent"}])
     account.put("/shop/db", "two")
 
     reply = region.ask(stack)
@@ -250,3 +251,22 @@ def test_no_value_or_text_reaches_the_log_or_the_reply(account, region, logs):
     reply = region.ask(stack)
 
     assert "hidden" not in str([reply, logs(), account.tags(reply["copies"][stack.revision]), account.snapshots()])
+
+
+def test_a_latest_that_is_no_stacks_stays_the_latest_and_nobodys(account, region):
+    stack, plain = region.deploy(), account.role("plain", trust=[ECS_TRUST], namespace=None)
+    container = {"name": "web", "image": "other:1", "memory": 128, "secrets": [{"name": "DB", "valueFrom": "/shop/db"}]}
+    account.ecs.register_task_definition(family="shop", containerDefinitions=[container], executionRoleArn=plain)
+    account.put("/shop/db", "two")
+
+    assert account.receives(region.repinned(stack)) == {"DB": "two"}
+    assert region.holds(region.latest())[0] == "other:1"
+    assert "pinned-secrets:owner" not in account.tags(region.latest())
+
+
+def test_a_revision_with_all_of_a_templates_tags_is_copied_with_them(account, region):
+    tags = {f"key{number}": "value" for number in range(45)}
+    stack = region.deploy(Tags=[{"Key": key, "Value": value} for key, value in tags.items()])
+    account.put("/shop/db", "two")
+
+    assert account.tags(region.repinned(stack)).items() >= tags.items()

@@ -126,6 +126,8 @@ def _ended(move: Move, inventory: Inventory, inventories: Sequence[Inventory]) -
     lines = [one_line(f"{_prefix(inventory, inventories)}{move.target}: {words.get(move.ending, f'{move.ending}.')}")]
     if move.command:
         lines[0] += f" {handed_over(move.command)}"
+    if move.target.secrets and any(each.code == "revoked" for each in move.problems):
+        lines[0] += " Without --secret, its other pins would move too."
     return "\n".join([*lines, *(indented(reason, 2) for reason in move.reasons)])
 
 

@@ -1,7 +1,7 @@
 """A revision with its pins moved: a deploy's stages, on a registered revision in place of a template's properties."""
 
 import copy
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -107,7 +107,6 @@ class Copier:
 
     def _spec(self) -> TaskSpec:
         job, request = self._job, copy.deepcopy(dict(self._request))
-        job.inspector.describe_parameters(self._known_sources())
         bindings: dict[Path, Binding] = {}
         problems: list[Problem] = []
         for (path, _, _, entry), slot in zip(secret_entries(request), self._revision.slots, strict=True):
@@ -121,13 +120,6 @@ class Copier:
                 problems.append(error.at(where))
         settings = Settings(analyze_policies=self._settings.analyze_policies)
         return TaskSpec(job.name, job.owner, request, settings, bindings, problems=tuple(problems))
-
-    def _known_sources(self) -> Iterator[Source]:
-        """To be described in one call."""
-        for slot in self._revision.slots:
-            if slot.source and (not slot.snapshot or slot.snapshot.name in self._stored):
-                yield slot.source
-            yield from (pin.source for pin in pins_in(slot, self._stored, self._selections(slot)) if pin.source)
 
     def _binding(self, slot: Slot, where: str) -> Binding | None:
         """What isn't to move is registered as it stands. It is proved all the same, since a new task will need it."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pinned_secrets._internal.account.difference import role_names
 from pinned_secrets._internal.account.errors import UsageError
-from pinned_secrets._internal.account.inventory import Inventory
+from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.account.ownership import owner_of
 from pinned_secrets._internal.account.stacks import DeployedStack, find_stack
 from pinned_secrets._internal.aws.clock import Clock
@@ -29,7 +29,6 @@ from pinned_secrets._internal.resources.task_definition.role_session import Role
 from pinned_secrets._internal.stored.snapshots import Owner
 
 _UNDO_SECONDS = 60
-_DESCRIBE_SECONDS = 8
 _MOST_ATTEMPTS = 3
 
 
@@ -51,14 +50,13 @@ def handle(event: Any, context: Any, *, session: Any = None, clock: Clock | None
 
 def _serve(request: RepinRequest, aws: Aws, for_undoing: Aws) -> RepinReply:
     stack = _stack(aws, request.owner, idle=request.action != LABELS)
-    inspector = Inspector(aws, describe_seconds=_DESCRIBE_SECONDS)
-    job = RepinJob(aws, Config.from_environment(os.environ), request.owner, stack, inspector)
+    job = RepinJob(aws, Config.from_environment(os.environ), request.owner, stack, Inspector(aws))
     inventory = Inventory(aws, request.owner.home)
     revisions = [inventory.revision(arn) for arn in request.revisions]
     if foreign := [each.name for each in revisions if not _belongs(job, each)]:
         raise Invalid(f"{', '.join(foreign)} was not made from {job.name} of stack {stack.name}.", code="bad-event")
     if request.action == LABELS:
-        stored = inventory.snapshots_of(revisions)
+        stored = _snapshots(job, inventory, revisions)
         found = (Copier(job, each, stored, ()).labels() for each in revisions)
         return RepinReply(labels={name: version for labels in found for name, version in labels.items()})
 
@@ -80,7 +78,7 @@ def _repin(
 ) -> RepinReply:
     """All that can be refused comes before the first registration, so that the copies follow each other closely."""
     latest = family.latest
-    stored = inventory.snapshots_of([*revisions, *filter(None, [latest])])
+    stored = _snapshots(job, inventory, [*revisions, *filter(None, [latest])])
     plans: list[Plan] = []
     proved: set[tuple[RoleSession, Parameter]] = set()
     copies: dict[str, Copy] = {}
@@ -88,6 +86,9 @@ def _repin(
 
     def prepare(revision: Revision) -> None:
         try:
+            if not any(slot.snapshot or (slot.source and slot.source.version) for slot in revision.slots):
+                copies[revision.arn] = as_it_is(job, revision)  # Its role need never have heard of the provider.
+                return
             copier = Copier(job, revision, stored, request.secrets)
             plans.append(plan := copier.plan())
             new = {
@@ -114,6 +115,15 @@ def _repin(
         raise Invalid(f"stack {job.stack.name} was deployed meanwhile. Run this again.", code="stack-state")
     family.seal()
     return RepinReply({arn: arns[arn] for arn in copies}, problems)
+
+
+def _snapshots(job: RepinJob, inventory: Inventory, revisions: list[Revision]) -> dict[str, Stored]:
+    """Those that exist, by name. The same search finds their likely sources: the account gets three a second."""
+    slots, template = [slot for each in revisions for slot in each.slots], job.stack.processed()
+    named = (each.source for slot in slots for each in template.selections(job.owner.logical_id, slot))
+    job.inspector.describe_parameters(filter(None, [*(slot.source for slot in slots), *named]))
+    found = (job.inspector.parameters.get(slot.snapshot.arn) for slot in slots if slot.snapshot)
+    return {each.name: inventory.stored(each) for each in found if each}
 
 
 def _refuse_if_revoked(job: RepinJob, plans: list[Plan]) -> None:
