@@ -8,7 +8,7 @@ import pytest
 
 from pinned_secrets._internal.access import Key, Policy, Role, Target, Verdict, judge_read
 from pinned_secrets._internal.access.decision import Decision
-from pinned_secrets._internal.access.request import Request, decrypt
+from pinned_secrets._internal.access.request import IamRequest, decrypt
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.onboarding import grant_statement, namespace_arn
 from tests.support import provider
@@ -42,7 +42,7 @@ def allowed_actions(role):
 def permitted(role, action, resource, key_policy=None, **context):
     context = {key.replace("_", ":").lower(): (value,) for key, value in context.items()}
     context |= {"aws:principalarn": (role.arn,), "lambda:sourcefunctionarn": (provider.SERVICE_TOKEN,)}
-    return Decision(role, Request(action, resource, context), key_policy).permitted
+    return Decision(role, IamRequest(action, resource, context), key_policy).permitted
 
 
 def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):

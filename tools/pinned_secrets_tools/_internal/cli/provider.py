@@ -24,7 +24,7 @@ from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.provider import archives, source, templates
 from pinned_secrets_tools._internal.provider.doctor import examine
 from pinned_secrets_tools._internal.provider.doctor.diagnosis import Status
-from pinned_secrets_tools._internal.provider.install import Installer, Result, State
+from pinned_secrets_tools._internal.provider.install import Installation, Installer, State
 from pinned_secrets_tools._internal.templates import template_file
 
 _BUILDING = "Downloading the layer's dependencies"
@@ -67,7 +67,7 @@ def install(
             account = connect(context, profile, name)
             result = installer.install(account.aws, account.home)
         except EXPECTED as error:
-            result = Result(State.ERROR, explained(error))
+            result = Installation(State.ERROR, explained(error))
         results[name] = result
         if _EXITS.get(result.state) in (Exit.ERROR, Exit.NO):
             complain(f"{name}: {result.message}")

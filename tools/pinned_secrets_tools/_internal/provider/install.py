@@ -34,7 +34,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Result:
+class Installation:
     """What became of one region."""
 
     state: State
@@ -58,13 +58,13 @@ class Installer:
     def version(self) -> str:
         return version_of(self.template)
 
-    def install(self, aws: Aws, home: Location) -> Result:
+    def install(self, aws: Aws, home: Location) -> Installation:
         found = installed.find(aws)
         present = found if found and not found.empty else None
         if refusal := self._refusal(present, home):
-            result = Result(State.REFUSED, refusal)
+            result = Installation(State.REFUSED, refusal)
         elif found and found.stack.status == "ROLLBACK_COMPLETE" and not self._cleared(aws, home, found):
-            result = Result(State.NOT_CONFIRMED, "The failed stack was left as it is.")
+            result = Installation(State.NOT_CONFIRMED, "The failed stack was left as it is.")
         else:
             result = self._deploy(Bucket(aws, home), present)
         return replace(result, previous=present.version if present and present.is_provider else None)
@@ -90,9 +90,12 @@ class Installer:
             change_sets.delete_stack(aws, failed.stack.id)
         return agreed
 
-    def _deploy(self, bucket: Bucket, present: Installed | None) -> Result:
+    def _deploy(self, bucket: Bucket, present: Installed | None) -> Installation:
         """Nothing is uploaded until the change set has been confirmed."""
-        aws, current = bucket.aws, Result(State.CURRENT, f"Version {self.version} is installed. Nothing was changed.")
+        aws, current = (
+            bucket.aws,
+            Installation(State.CURRENT, f"Version {self.version} is installed. Nothing was changed."),
+        )
         template = templates.for_bucket(self.template, self.archives, bucket.name)
         had = present.stack.parameters if present else {}
         same_parameters = self.overrides.items() <= had.items()
@@ -111,9 +114,11 @@ class Installer:
             if change_set.changes_nothing:
                 return current
             if change_set.failure:
-                return Result(State.FAILED, f"CloudFormation refused the change set: {change_set.failure}")
+                return Installation(State.FAILED, f"CloudFormation refused the change set: {change_set.failure}")
             if not self.agrees(self._plan(bucket, present, change_set)):
-                return Result(State.NOT_CONFIRMED, "The change set was not confirmed.", changes=change_set.changes)
+                return Installation(
+                    State.NOT_CONFIRMED, "The change set was not confirmed.", changes=change_set.changes
+                )
             bucket.prepare()
             for archive in self.archives:
                 bucket.put(archive.name, archive.zipped)
@@ -126,7 +131,7 @@ class Installer:
             state, message = State.UPDATED if present else State.INSTALLED, f"Version {self.version} is installed."
         else:
             state, message = State.FAILED, f"The stack is {outcome.status}. {outcome.failure}"
-        return Result(state, message, changes=change_set.changes)
+        return Installation(state, message, changes=change_set.changes)
 
     def _plan(self, bucket: Bucket, present: Installed | None, change_set: ChangeSet) -> str:
         what = f"install {self.version}" + (f" over {present.version}" if present else "")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pinned_secrets._internal.access.conditions import Test
 from pinned_secrets._internal.access.decision import Decision
-from pinned_secrets._internal.access.request import Request
+from pinned_secrets._internal.access.request import IamRequest
 from pinned_secrets._internal.access.statements import Match
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.wildcard import matches, pattern
@@ -64,7 +64,7 @@ def _doubt(match: Match) -> str:
     return f"{match.where} depends on {', '.join(keys) or 'a resource or principal that may or may not match'}"
 
 
-def _near_misses(statements: list[Match], request: Request) -> Iterator[str]:
+def _near_misses(statements: list[Match], request: IamRequest) -> Iterator[str]:
     for match in statements:
         if match.effect != "Allow":
             continue
@@ -83,7 +83,7 @@ def _near_misses(statements: list[Match], request: Request) -> Iterator[str]:
             yield from (f"{where} allows {each}, but ECS calls {request.action}, a different action." for each in near)
 
 
-def _resource_miss(written: str, request: Request) -> str | None:
+def _resource_miss(written: str, request: IamRequest) -> str | None:
     def fits(text: str) -> bool:
         return matches(pattern(text), request.resource)
 
@@ -107,7 +107,7 @@ def _resource_miss(written: str, request: Request) -> str | None:
     return miss or ("which differs in case" if matches(pattern(written.lower()), request.resource.lower()) else None)
 
 
-def _told(test: Test, request: Request) -> str:
+def _told(test: Test, request: IamRequest) -> str:
     values = request.values(test.key)
     absent = "that tag is missing" if "tag/" in test.key.lower() else "this call has no such key"
     actual = f"it is {', '.join(values)}" if values and isinstance(values, tuple) else absent

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from pinned_secrets._internal.access.request import Either, Request
+from pinned_secrets._internal.access.request import Either, IamRequest
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.logic import Truth, agreed, all_of, any_of, negate
 from pinned_secrets._internal.model.wildcard import Pattern, Wild, matches, matches_arn, pattern
@@ -31,7 +31,7 @@ class Test:
     truth: Truth
 
 
-def tests(block: Any, request: Request, *, variables: bool) -> Iterator[Test]:
+def tests(block: Any, request: IamRequest, *, variables: bool) -> Iterator[Test]:
     for name, keys in block.items() if isinstance(block, dict) else [("Condition", None)]:
         if not isinstance(keys, dict):
             yield Test(name, "a condition that isn't understood", keys, None)
@@ -46,7 +46,7 @@ def tests(block: Any, request: Request, *, variables: bool) -> Iterator[Test]:
             yield Test(name, key, expected, truth)
 
 
-def substituted(written: Any, request: Request, *, variables: bool) -> Pattern | bool | None:
+def substituted(written: Any, request: IamRequest, *, variables: bool) -> Pattern | bool | None:
     """The text as a pattern. False if a variable has no value, so that it matches nothing. None if unknown."""
     if not isinstance(written, str | int | float):
         return None
@@ -68,7 +68,7 @@ def substituted(written: Any, request: Request, *, variables: bool) -> Pattern |
     return tuple(items)
 
 
-def _test(name: str, expected: list[Any], actual: tuple[str, ...], request: Request, variables: bool) -> Truth:
+def _test(name: str, expected: list[Any], actual: tuple[str, ...], request: IamRequest, variables: bool) -> Truth:
     quantifier, _, base = name.rpartition(":")
     if_exists, base = base.endswith("IfExists"), base.removesuffix("IfExists")
     if base == "Null":

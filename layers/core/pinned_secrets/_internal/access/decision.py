@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pinned_secrets._internal.access.facts import Key, Policy, Role, Target
-from pinned_secrets._internal.access.request import Request, encryption_context
+from pinned_secrets._internal.access.request import IamRequest, encryption_context
 from pinned_secrets._internal.access.statements import Match, Naming, evaluate, naming
 from pinned_secrets._internal.model.logic import Truth, all_of, any_of, negate
 from pinned_secrets._internal.model.references import Location
@@ -15,7 +15,7 @@ class Decision:
     """Whether a role may make one request."""
 
     role: Role
-    request: Request
+    request: IamRequest
     resource_policy: Policy | None
     grant: Truth = False
 

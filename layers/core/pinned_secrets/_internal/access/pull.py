@@ -7,7 +7,7 @@ from typing import Any
 from pinned_secrets._internal.access.decision import Decision
 from pinned_secrets._internal.access.facts import Policy, Role
 from pinned_secrets._internal.access.judge import Finding, Verdict, finding_of, worst_finding
-from pinned_secrets._internal.access.request import Request, caller_context
+from pinned_secrets._internal.access.request import IamRequest, caller_context
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.references import Location
 
@@ -19,7 +19,7 @@ def judge_pull(role: Role, repository_arn: str, document: Any, now: datetime) ->
     """`document` is the repository's policy, or `None` if that can't be read."""
     home = Location.of(repository_arn)
     policy = Policy("the repository policy", _with_resources(document))
-    requests = (Request(action, repository_arn, caller_context(role, home, now)) for action in PULL)
+    requests = (IamRequest(action, repository_arn, caller_context(role, home, now)) for action in PULL)
     findings = [
         _sign_in(role, home, now),
         *(finding_of(Decision(role, each, policy), repository_arn) for each in requests),
@@ -35,7 +35,7 @@ def _sign_in(role: Role, repository: Location, now: datetime) -> Finding:
     """This call has no resource. It is judged on an ARN that no repository's matches, and shown as `*`."""
     home = replace(repository, account=role.account)
     nothing = home.arn("ecr", "(none)")
-    finding = finding_of(Decision(role, Request(SIGN_IN, nothing, caller_context(role, home, now)), None), "*")
+    finding = finding_of(Decision(role, IamRequest(SIGN_IN, nothing, caller_context(role, home, now)), None), "*")
     return replace(finding, fix=finding.fix and finding.fix.replace(nothing, "*"))
 
 

@@ -24,7 +24,7 @@ Context = Mapping[str, Values]
 
 
 @dataclass(frozen=True)
-class Request:
+class IamRequest:
     """One call, as IAM sees it."""
 
     action: str
@@ -40,7 +40,7 @@ class Request:
         return next((self.context[prefix] for prefix in prefixes if prefix in self.context), None)
 
 
-def read(role: Role, target: Target, now: datetime) -> Request:
+def read(role: Role, target: Target, now: datetime) -> IamRequest:
     context = {
         **caller_context(role, Location.of(target.arn), now),
         **_tags("aws:resourcetag/", target.tags),
@@ -51,16 +51,18 @@ def read(role: Role, target: Target, now: datetime) -> Request:
         **dict.fromkeys(("aws:sourcearn", "aws:sourceaccount"), ABSENT),
     }
     if target.service == "ssm":
-        return Request("ssm:GetParameters", target.arn, {**context, "ssm:overwrite": ABSENT, "ssm:recursive": ABSENT})
+        return IamRequest(
+            "ssm:GetParameters", target.arn, {**context, "ssm:overwrite": ABSENT, "ssm:recursive": ABSENT}
+        )
     context["secretsmanager:secretid"] = (target.arn,) if target.exact else None
     # These two come from the call alone. For one that names neither, AWS's own examples suggest the default stage.
     unnamed_stage = ABSENT if target.asks_for_id else Either((ABSENT, ("AWSCURRENT",)))
     context["secretsmanager:versionid"] = (target.version_id,) if target.asks_for_id else ABSENT
     context["secretsmanager:versionstage"] = (target.version_stage,) if target.version_stage else unnamed_stage
-    return Request("secretsmanager:GetSecretValue", target.arn, context, target.exact)
+    return IamRequest("secretsmanager:GetSecretValue", target.arn, context, target.exact)
 
 
-def decrypt(role: Role, target: Target, key: Key, now: datetime) -> Request:
+def decrypt(role: Role, target: Target, key: Key, now: datetime) -> IamRequest:
     home = Location.of(key.arn or target.arn)
     encryption = encryption_context(target)
     context = {
@@ -80,7 +82,7 @@ def decrypt(role: Role, target: Target, key: Key, now: datetime) -> Request:
     }
     if not key.arn and not key.aws_managed:
         context["aws:resourceaccount"] = None
-    return Request("kms:Decrypt", key.arn or home.arn("kms", "key/(unknown)"), context, key.arn is not None)
+    return IamRequest("kms:Decrypt", key.arn or home.arn("kms", "key/(unknown)"), context, key.arn is not None)
 
 
 def encryption_context(target: Target) -> dict[str, str]:
@@ -90,13 +92,15 @@ def encryption_context(target: Target) -> dict[str, str]:
     return {"SecretARN": target.arn if target.exact else "", "SecretVersionId": target.version_id}
 
 
-def assume(role: Role, principal: str, home: Location, source_arn: str | None) -> Request:
+def assume(role: Role, principal: str, home: Location, source_arn: str | None) -> IamRequest:
     """ECS, or another role, assumes the role."""
     if principal == ECS_TASKS:
         context = {"aws:sourceaccount": (role.account,), "aws:sourcearn": (source_arn,) if source_arn else None}
     else:
         context = {"aws:principalarn": (principal,), "aws:principalaccount": (home.account,)}
-    return Request("sts:AssumeRole", role.arn, {**context, "sts:externalid": ABSENT, "aws:securetransport": ("true",)})
+    return IamRequest(
+        "sts:AssumeRole", role.arn, {**context, "sts:externalid": ABSENT, "aws:securetransport": ("true",)}
+    )
 
 
 def caller_context(role: Role, resource: Location, now: datetime) -> dict[str, Values]:

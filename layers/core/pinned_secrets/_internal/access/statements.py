@@ -7,7 +7,7 @@ from typing import Any
 
 from pinned_secrets._internal.access.conditions import Test, substituted, tests
 from pinned_secrets._internal.access.facts import Policy, Role
-from pinned_secrets._internal.access.request import Request
+from pinned_secrets._internal.access.request import IamRequest
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.logic import Truth, agreed, all_of, any_of, negate
 from pinned_secrets._internal.model.wildcard import Pattern, matches, matches_arn, pattern
@@ -44,12 +44,12 @@ class Naming:
         return any_of((self.everyone, self.itself, self.its_account))
 
 
-def evaluate(policies: Iterable[Policy], request: Request, *, implied_resource: bool = False) -> list[Match]:
+def evaluate(policies: Iterable[Policy], request: IamRequest, *, implied_resource: bool = False) -> list[Match]:
     """A trust policy has no `Resource`: it is implied. Anywhere else, a statement without one does nothing."""
     return [match for policy in policies for match in _evaluate(policy, request, implied_resource)]
 
 
-def _evaluate(policy: Policy, request: Request, implied_resource: bool) -> Iterator[Match]:
+def _evaluate(policy: Policy, request: IamRequest, implied_resource: bool) -> Iterator[Match]:
     readable = isinstance(policy.document, dict) and "Statement" in policy.document
     variables = readable and str(policy.document.get("Version")) == "2012-10-17"
     for number, statement in enumerate(listed(policy.document["Statement"]) if readable else [None], 1):
@@ -76,11 +76,11 @@ def _element(statement: dict[str, Any], name: str, test: Callable[[Any], Truth],
     return if_missing
 
 
-def _action(written: Any, request: Request) -> Truth:
+def _action(written: Any, request: IamRequest) -> Truth:
     return matches(pattern(written.lower()), request.action.lower()) if isinstance(written, str) else None
 
 
-def _resource(written: Any, request: Request, *, variables: bool, on_resource: bool) -> Truth:
+def _resource(written: Any, request: IamRequest, *, variables: bool, on_resource: bool) -> Truth:
     exact = isinstance(written, str) and written.count(":") >= 5 and not any(sign in written for sign in "*?$")
     if exact and request.resource_known:
         return bool(written == request.resource)
