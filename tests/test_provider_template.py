@@ -55,7 +55,7 @@ def test_the_resources_role_allows_the_calls_it_makes_and_no_others(account):
     secrets = {"DB": "/shop/db:1", "LOGIN": account.secret("login", "x")}
     account.configure_provider(SharedFamilies="false")
     stack = Stack(account)
-    account.service("unrelated", Stack(account).deploy(task({}, Family="x")))
+    account.service("unrelated", Stack(account, "other").deploy(task({}, Family="x")))
     stack.refused(task({}, Family="x"))
     stack.deploy(task(secrets, Tags=[{"Key": "a", "Value": "1"}]))
     stack.deploy(task(secrets))

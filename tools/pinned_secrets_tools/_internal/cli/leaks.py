@@ -156,7 +156,7 @@ class _Run:
             with self._in(inventory):
                 if agreed:
                     copies.unrevoke(inventory, source)
-                message = "Lifted. Wait 30 seconds after a revoke before you deploy it again."
+                message = "Lifted."
                 self._done(inventory, {"lifted": agreed}, message if agreed else "")
 
     def _targets(self) -> Iterator[tuple[Inventory, Source]]:
