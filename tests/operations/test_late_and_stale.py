@@ -4,7 +4,7 @@ import pytest
 
 from tests.resource.test_races import just_before
 from tests.support.declared import generated, latest, read
-from tests.support.operations import AWS, MINISTACK, OLDER_BOUNDARY, STATUS_ALONE, UNSIGNED, Operations
+from tests.support.operations import AWS, MINISTACK, OLDER_BOUNDARY, STATUS_ALONE, UNSIGNED, Evidence, Operations
 from tests.support.stack import task
 
 EVIDENCE = {"AWS": AWS, "older boundary": OLDER_BOUNDARY, "unsigned": UNSIGNED, "ministack": MINISTACK}
@@ -35,6 +35,17 @@ def test_the_delete_of_a_secrets_earlier_life(account, evidence):
 
     assert read(account) == value is not None
     assert {each["Status"] for each in replies} == {"SUCCESS"}
+
+
+def test_without_events_a_secret_outlives_a_delete_in_the_update_that_made_it(account):
+    stack = Operations(account, Evidence(signed=False, events=False))
+    for template in ({"Key": generated()}, {}):
+        stack.deploy(template)
+    again_at(stack, stack.last("Delete", "Key"), "clean-up")
+
+    stack.deploy({"Key": generated()})
+
+    assert read(account) is not None
 
 
 def test_with_the_status_alone_a_secret_outlives_a_delete_before_the_clean_up(account):
@@ -162,5 +173,7 @@ def test_a_stack_that_is_really_idle_is_refused_in_bounded_time(account, name):
 
 
 def test_without_the_right_to_read_events_the_log_names_it(account, logs):
-    assert Operations(account, OLDER_BOUNDARY).deploy({"Key": generated()})
+    account.fail("cloudformation:DescribeStackResource")
+
+    assert Operations(account, OLDER_BOUNDARY).deploy({"Key": generated(), "Task": task()})
     assert any("Allow the provider cloudformation:DescribeStackEvents" in line["message"] for line in logs())

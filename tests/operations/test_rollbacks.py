@@ -2,6 +2,7 @@
 
 import pytest
 
+from pinned_secrets._internal.stored.repins import RepinRecord
 from pinned_secrets._internal.stored.rollbacks import RolledBack
 from tests.resource.test_races import just_before
 from tests.support.declared import NAME, encrypted, generated, latest, read, tagged, tags
@@ -159,6 +160,21 @@ def test_a_snapshot_that_is_pruned_just_before_the_registration_is_written_again
 
     assert stack.deploy({"Task": task()})
     assert account.receives(stack.resources["Task"].id) == {"DB": "one"}
+
+
+def test_a_rollback_passes_over_a_repinned_copy_and_a_deletion_ends_it(account):
+    stack = Operations(account)
+    stack.deploy({"Task": task()})
+    first = stack.resources["Task"].id
+    copy = account.clone(first)
+    marks = RepinRecord(account.tags(first)["pinned-secrets:owner"], 1).sealed(copy, latest=True).tags()
+    account.ecs.tag_resource(resourceArn=copy, tags=[{"key": key, "value": value} for key, value in marks.items()])
+
+    stack.deploy({"Task": task(image="web:2")}, then_fail=True, update_back=True)
+    assert (stack.resources["Task"].id, account.active()) == (first, [first, copy])
+
+    stack.delete()
+    assert account.active() == account.snapshots() == []
 
 
 def test_a_stack_that_names_anothers_revision_cant_end_it(account):

@@ -1,5 +1,7 @@
 """The two pure decisions, as tables."""
 
+from dataclasses import replace
+
 import pytest
 
 from pinned_secrets._internal.model.problems import Invalid
@@ -66,6 +68,22 @@ def test_what_a_delete_ends(case):
 @pytest.mark.parametrize(("named", "expected"), [(arn(2), (arn(1),)), (None, ())])
 def test_a_revision_without_its_tags_stays_even_if_the_stack_names_it(named, expected):
     assert decide(DeleteFacts(DELETING, arn(2), None, True, named, "p", {arn(1): record(1)})).revisions == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "number", "named", "keep", "expected"),
+    [
+        (DELETING, 5, 5, 9, [1, 3, 5, 2, 4]),
+        (CLEANING, 3, 5, 2, [1, 2]),
+        (CLEANING, 3, 5, 3, []),
+        (ROLLING_BACK, 5, 3, 9, [5]),
+    ],
+)
+def test_a_repinned_copy_goes_with_the_revision_before_it(status, number, named, keep, expected):
+    ours = {arn(each): replace(record(each, keep), previous=f"shop:{each - 2}") for each in (1, 3, 5)}
+    facts = DeleteFacts(status, arn(number), ours[arn(number)], False, arn(named), "p", ours, (), [arn(2), arn(4)])
+
+    assert list(map(number_of, decide(facts).revisions)) == expected
 
 
 def test_a_failed_create_spares_a_revision_made_for_other_properties():

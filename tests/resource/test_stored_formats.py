@@ -1,11 +1,14 @@
 """What users' accounts hold. These literals never change: a new format gets new ones beside them."""
 
+from dataclasses import replace
+
 from pinned_secrets._internal.model.references import Parameter, Secret
 from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.resources.event import Event
 from pinned_secrets._internal.stored import revocations, snapshots
 from pinned_secrets._internal.stored.records import RevisionRecord, read_record
 from pinned_secrets._internal.stored.snapshots import Description, Origin, Owner
+from pinned_secrets._internal.stored.writes import Record, Version
 from tests.support.account import HOME
 
 OWNER = Owner(HOME.arn("cloudformation", "stack/shop/0000-1111"), "TaskPinned")
@@ -43,6 +46,29 @@ def test_tag_format_1():
 
     assert mark.tags() == tags
     assert read_record(Revision({"taskDefinitionArn": arn}, tags), OWNER) == mark
+
+
+def test_the_optional_fields_of_a_revision_always_fit_in_its_tag():
+    arn, digits = HOME.arn("ecs", "task-definition/shop:4"), "0123456789abcdef"
+    bare = RevisionRecord(OWNER.path, digits, (digits, digits), 100, 10**12, "shop:3", digits).sealed(arn)
+    small = replace(bare, receipt=digits, former=True, spared=(1, 2), undone=(digits,))
+    large = replace(small, spared=tuple(range(1000, 1100)))
+
+    assert small.tags()["pinned-secrets:state"].endswith(f" former=1 receipt={digits} spared=1+2 undone={digits}")
+    assert read_record(Revision({"taskDefinitionArn": arn}, small.tags()), OWNER) == small
+    assert 250 < len(large.tags()["pinned-secrets:state"]) <= 256
+
+
+def test_a_declared_secrets_record_always_fits_in_its_tags():
+    record = Record()
+    for number in range(10**8, 10**8 + 20):
+        record = record.on(f"{number:012}", Version(str(number), str(10**12), "abcdef"), f"{number:016}", 10**12)
+    earlier = list(record.versions)[1]
+    record = replace(record.on(earlier, record.versions[earlier], "f" * 16, 10**12), found=record.current)
+
+    assert "kept=" in record.tags()["pinned-secrets:requests"]
+    assert max(map(len, record.tags().values())) <= 256
+    assert Record.read(record.tags()) == record
 
 
 def test_the_hash_of_properties():

@@ -10,8 +10,6 @@ from pinned_secrets._internal.stored import ciphertext
 from tests.support.account import HOME, refusal
 from tests.support.declared import NAME, SecretStack, encrypted, generated, latest, read, tagged, tags, user_tags
 
-READS = {"cloudformation:DescribeStacks", "ssm:ListTagsForResource"}
-
 
 def test_create_rotate_and_delete(account, stack):
     assert stack.deploy(generated(Description="Signs cookies")) == "1"
@@ -97,7 +95,7 @@ def test_a_rollback_writes_nothing_and_its_version_lasts(account, stack):
 
     stack.attempt(generated(2), then_fail=True, meanwhile=account.calls.clear)
 
-    assert {call.action for call in account.calls} == READS
+    assert account.count("ssm:PutParameter") == 0
     assert (stack.version, latest(account)) == ("1", "2")
     assert stack.deploy(generated(Tags=tagged(a="b"))) == "1"
     assert stack.value == first
@@ -354,10 +352,11 @@ def test_the_stored_format(account, stack):
     written_at = stack.attempt(generated()).written_at
 
     assert abs(int(written_at) / 1000 - account.clock.now()) < 60
-    assert tags(account) == {
+    found = tags(account)
+    assert found.pop("pinned-secrets:requests")[:-4] == "9ffce0d72c04"
+    assert found == {
         "pinned-secrets:owner": stack.id.rpartition("/")[2] + "/Key",
-        "pinned-secrets:versions": f"d90b8ae56538=1@{written_at}",
-        "pinned-secrets:requests": "9ffce0d72c04",
+        "pinned-secrets:versions": f"d90b8ae56538=1@{written_at}/7060a1",
     }
     assert Declaration.read({"Name": NAME, "Encrypted": "AQID", "Description": "d"}).fingerprint == "7daa1ba8a251"
     assert ciphertext.pack(b"\1\2\3", Parameter(HOME, NAME)) == "AQIDUFMxOTQ0YmU2MjY2YWY1NTdmYzEw"

@@ -1,6 +1,7 @@
 """Telling a late copy of a Create or an Update by the revisions' own records, where the stack's events can't."""
 
 from pinned_secrets._internal.aws import cloudformation, ecs
+from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.revisions import is_revision_arn
 from pinned_secrets._internal.resources.event import Event
@@ -34,7 +35,10 @@ def first_answer(event: Event, aws: Aws) -> str | None:
 
 def _named(aws: Aws, event: Event) -> tuple[str | None, RevisionRecord | None]:
     """The revision that the stack has for the resource, if that is a live one other than the event's."""
-    arn = cloudformation.physical_id(aws, event.owner.stack_id, event.owner.logical_id)
+    try:
+        arn = cloudformation.physical_id(aws, event.owner.stack_id, event.owner.logical_id)
+    except AwsError:  # A deploy must work without that right.
+        return None, None
     revision = ecs.describe(aws, arn) if arn and is_revision_arn(arn) and arn != event.physical_id else None
     record = read_record(revision, event.owner)
     return (arn, record) if revision and revision.active and record and not record.former else (None, None)
