@@ -7,6 +7,7 @@ import pytest
 from tests.support.account import HOME, open_account
 from tests.support.fleet import CloudFormation, Described, described
 from tests.support.stack import Stack, task
+from tests.support.users import schedule
 
 THERE = f"account {HOME.account}, {HOME.region}"
 APP, MIDDLE = (HOME.arn("cloudformation", f"stack/{name}/{name}-id") for name in ("app", "app-Middle"))
@@ -24,7 +25,7 @@ def fleet():
         account.service("web", shop.deploy(task(Family="shop-Task-X", image="web:2")), cluster="shop")
         account.service("api", billing.deploy(task(Family="bills")), cluster="main")
         account.service("web", account.clone(billing.revision, family="mail"), cluster="main")
-        jobs.deploy(task(Family="nightly"))
+        schedule(account, jobs.deploy(task(Family="nightly")))
         stacks = CloudFormation(
             described(shop, AliasName="store"),
             described(billing, RootId=APP, ParentId=MIDDLE),
@@ -69,6 +70,12 @@ def test_history_and_verify_take_any_name(fleet, words, revision):
     assert answer(fleet, f"verify {words}")["revision"].endswith(f"/{revision}")
 
 
+def test_status_takes_the_name_of_a_schedule_as_it_prints_it(fleet):
+    (row,) = answer(fleet, "status jobs")["rows"]
+
+    assert (row["kind"], answer(fleet, f"status {row['name']}")["rows"]) == ("schedule", [row])
+
+
 def test_a_number_is_a_revision_of_the_stacks_family(fleet):
     assert answer(fleet, "verify 1 --stack shop")["revision"].endswith("/shop-Task-X:1")
 
@@ -97,6 +104,8 @@ def test_rollback_takes_any_name(fleet, words):
         ("rollback --stack jobs", "jobs has no service"),
         ("rollback --stack shop --service main/web --yes", "It has shop/web."),
         ("rollback --cluster main --service shop/web --yes", "is not in cluster main"),
+        ("rollback --service arn:aws:ecs:eu-west-1:123456789012:service/shop/web --yes", "there is no arn:"),
+        ("explain --role exec --secret /shop/bd", "Did you mean /shop/db"),
         ("rollback", "give --stack NAME"),
         ("history", "--stack NAME"),
         ("status shpo", f"there is no stack shpo in {THERE}. Did you mean shop?"),

@@ -47,7 +47,7 @@ def release(account, stack, image):
 
 def test_it_lists_only_what_changes(account, stack, plan):
     assert plan(shop()).splitlines()[:3] == [
-        "There is no stack shop, so the deploy would create it.",
+        "There is no stack shop, so the deploy would create it in account 123456789012, us-east-1.",
         "Task, which is new",
         "  + web/DB  /shop/db (version 1)",
     ]

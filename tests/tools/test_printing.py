@@ -67,6 +67,7 @@ def test_a_line_goes_on_under_its_column():
         (HOME.arn("ecs", "task-definition/shop:3"), "shop:3"),
         (HOME.arn("ssm", "parameter/shop/db"), "/shop/db"),
         (HOME.role_arn("exec"), "…:role/exec"),
+        (json.dumps(HOME.role_arn("exec")),) * 2,
         ("arn:aws:iam::999999999999:role/exec", "arn:aws:iam::999999999999:role/exec"),
         (f"/ecs-pin/exec/{'a' * 36}/Task/db.v3.{'b' * 18}", "/ecs-pin/…/Task/db.v3.bbbbbb…"),
     ],

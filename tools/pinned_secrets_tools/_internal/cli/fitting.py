@@ -15,6 +15,8 @@ _WIDEST, _NARROWEST = 80, 40
 _DEEPEST_HANG = 24
 _PASTED = re.compile(rf"`(?:{COMMAND.pattern})`|{SNIPPET.pattern}")
 _WORD = re.compile(rf"(?P<gap> *)(?P<word>(?:{_PASTED.pattern}|`[^`]{{1,60}}`|[^ ])+)")
+_UNQUOTED = '(?<!")'
+"""An ARN in quotes is part of something to paste."""
 _SHORTER = {
     r"(sha256:[0-9a-f]{12})[0-9a-f]{52}": r"\1…",
     rf"{SNAPSHOT_ROOT}[^/ ]+/[0-9a-f-]{{36}}/(\S+\.[0-9a-f]{{6}})[0-9a-f]{{12}}": rf"{SNAPSHOT_ROOT}…/\1…",
@@ -31,8 +33,10 @@ def shortened(text: str) -> str:
     shorter = dict(_SHORTER)
     for home in invocation.current().homes[:1]:
         here = rf"(?:{home.region})?:{home.account}"
-        shorter[rf"arn:[\w-]+:(?:ecs:{here}:(?:task-definition|service|cluster)/|ssm:{here}:parameter(?=/))"] = ""
-        shorter[rf"arn:[\w-]+:[\w-]+:{here}:"] = "…:"
+        shorter[
+            rf"{_UNQUOTED}arn:[\w-]+:(?:ecs:{here}:(?:task-definition|service|cluster)/|ssm:{here}:parameter(?=/))"
+        ] = ""
+        shorter[rf"{_UNQUOTED}arn:[\w-]+:[\w-]+:{here}:"] = "…:"
         shorter[rf"{home.account}\.dkr\.ecr\.{home.region}\.amazonaws\.com(?:\.cn)?/"] = "…/"
     for pattern, replacement in shorter.items():
         text = re.sub(pattern, replacement, text)

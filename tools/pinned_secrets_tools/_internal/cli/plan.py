@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.options import (
     Json,
     Overrides,
@@ -18,6 +19,7 @@ from pinned_secrets_tools._internal.cli.output import Exit, print_json, say, wor
 from pinned_secrets_tools._internal.cli.plan_formats import as_data, as_markdown, as_text
 from pinned_secrets_tools._internal.cli.reports import print_findings
 from pinned_secrets_tools._internal.errors import UsageError
+from pinned_secrets_tools._internal.operate.naming import nearest_stack
 from pinned_secrets_tools._internal.plan.deploy_plan import plan_deploy
 from pinned_secrets_tools._internal.templates import finding
 
@@ -52,6 +54,9 @@ def plan(
     elif output is _Format.MARKDOWN:
         say(as_markdown(planned), whole=True)
     else:
+        if not planned.exists:
+            hint = nearest_stack(account, planned.stack)
+            say(f"There is no stack {planned.stack}, so the deploy would create it in {invocation.place()}.{hint}")
         if text := as_text(planned):
             say(text)
         for each in planned.checked:

@@ -31,7 +31,7 @@ def as_data(plan: DeployPlan) -> dict[str, Any]:
 
 
 def as_text(plan: DeployPlan) -> str:
-    lines = [] if plan.exists else [f"There is no stack {plan.stack}, so the deploy would create it."]
+    lines = []
     for comparison in (each for each in plan.comparisons if each.changes):
         lines.append(_within(comparison.nested_stack, comparison.definition) + _against(comparison, str))
         for change in comparison.changes:

@@ -6,15 +6,18 @@ A stack goes by its name, id or alias, a service by `cluster/name` or its ARN, a
 import difflib
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pinned_secrets._internal.account.errors import UsageError
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.ownership import owner_of, stack_uuid
 from pinned_secrets._internal.account.stacks import DeployedStack, all_stacks, named
-from pinned_secrets._internal.account.usage import User, UserKind
-from pinned_secrets._internal.aws import ecs
-from pinned_secrets._internal.model.revisions import Revision
+from pinned_secrets._internal.account.usage import STARTERS, User, UserKind
+from pinned_secrets._internal.aws import cloudformation, ecs
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.references import Location
+from pinned_secrets._internal.model.revisions import Revision, short_name
 
 SUGGESTIONS = 3
 _REVISION = re.compile(r"(arn:\S+:task-definition/)?[\w-]{1,255}(:[1-9]\d{0,8})?", re.ASCII)
@@ -27,11 +30,11 @@ class Scope:
     stacks: list[DeployedStack]
     """Those that were named, with their nested stacks, and those of the services and revisions that were named."""
     only: dict[str, set[str]] = field(default_factory=dict)
-    """By stack id, its services that were named, unless the stack itself was."""
+    """By stack id, its users that were named, unless the stack itself was."""
 
     def includes(self, stack: DeployedStack | None, user: User | None) -> bool:
-        services = self.only.get(stack.id) if stack else None
-        return services is None or (user is not None and user.kind is UserKind.SERVICE and user.name in services)
+        users = self.only.get(stack.id) if stack else None
+        return users is None or str(user) in users
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
@@ -46,6 +49,12 @@ def not_found(inventories: Sequence[Inventory], what: str, hint: str) -> UsageEr
     regions = " and ".join(each.home.region for each in inventories)
     where = f"account {inventories[0].home.account}, {regions}"
     return UsageError(f"there is no {what} in {where}.{hint or ' Check the name and --region.'}")
+
+
+def nearest_stack(inventory: Inventory, name: str) -> str:
+    with suppress(AwsError):
+        return nearest(name, {each.split("/")[1] for each in cloudformation.live_stack_ids(inventory.aws)} - {name})
+    return ""
 
 
 def scope(inventory: Inventory, names: Collection[str]) -> Scope:
@@ -88,22 +97,35 @@ def service_matches(found: ecs.Service, cluster: str | None, service: str | None
     return name == found.name and cluster in (None, str(found).partition("/")[0])
 
 
+def _users_named(inventory: Inventory, name: str) -> list[User]:
+    """A service or, failing that, a rule or a schedule."""
+    if is_foreign(inventory, name):
+        return []
+    services = [each for each in inventory.services if each.running and service_matches(each, None, name)]
+    if services:
+        return [User(UserKind.SERVICE, str(each), short_name(each.running or "")) for each in services]
+    with suppress(AwsError):  # Not every command has those rights.
+        return [each for each in inventory.usage.readable_users(STARTERS) if each.name == name]
+    return []
+
+
+def is_foreign(inventory: Inventory, name: str) -> bool:
+    """Whether it is the ARN of something in another region or account, which may well have the same name."""
+    return name.startswith("arn:") and name.count(":") >= 5 and Location.of(name) != inventory.home
+
+
 def _scope(inventory: Inventory, stacks: list[DeployedStack], names: Collection[str]) -> tuple[Scope, set[str]]:
     """Also gives the names that stand for something here."""
     matched = {name for name in names if named(stacks, [name])}
     whole, only = named(stacks, matched), dict[str, set[str]]()
     for name in set(names) - matched:
-        service = (
-            next((each for each in inventory.services if service_matches(each, None, name)), None)
-            if is_service(name)
-            else None
-        )
-        arn = service.running if service else name if ":" in name and not is_service(name) else None
-        found = described(inventory, arn) if arn else None
-        for stack in (each for each in stacks if found and each.uuid == stack_uuid(owner_of(found))):
+        users = _users_named(inventory, name) if is_service(name) else []
+        revisions = [user.revision for user in users] if is_service(name) else [name] * (":" in name)
+        makers = {stack_uuid(owner_of(found)) for each in revisions if (found := described(inventory, each))}
+        for stack in (each for each in stacks if each.uuid in makers):
             matched.add(name)
-            if service:
-                only.setdefault(stack.id, set()).add(str(service))
+            if users:
+                only.setdefault(stack.id, set()).update(map(str, users))
             else:
                 whole.append(stack)
     chosen = [each for each in stacks if each in whole or each.id in only]

@@ -19,6 +19,7 @@ from pinned_secrets_tools._internal.operate.naming import (
     SUGGESTIONS,
     Scope,
     described,
+    is_foreign,
     is_service,
     nearest,
     not_found,
@@ -43,6 +44,7 @@ class Pick:
 
 
 def one_service(inventory: Inventory, pick: Pick) -> ecs.Service:
+    _refuse_foreign(inventory, pick)
     if pick.name and (pick.stack or pick.cluster or is_service(pick.name)) and not pick.service:
         pick = Pick(None, pick.stack, pick.cluster, pick.name)
     stack = pick.stack or pick.name
@@ -88,6 +90,12 @@ def revisions_of(inventory: Inventory, family: str, *, enough: float = math.inf)
     active = ecs.list_revisions(inventory.aws, family, enough=enough)
     inactive = [] if len(active) >= enough else ecs.list_revisions(inventory.aws, family, "INACTIVE", enough=enough)
     return sorted(active + inactive, key=number_of, reverse=True)
+
+
+def _refuse_foreign(inventory: Inventory, pick: Pick) -> None:
+    for name in (pick.name, pick.cluster, pick.service):
+        if name and is_foreign(inventory, name):
+            raise not_found([inventory], name, "")
 
 
 def _active_revisions(inventory: Inventory) -> list[str]:
@@ -145,6 +153,7 @@ def _choices(inventory: Inventory, pick: Pick) -> dict[str, str]:
     """By the words that pick each: the revisions that run, and the stack's own where no service runs one."""
     if pick == Pick():
         raise UsageError("name it: give a task definition, --stack NAME or --service CLUSTER/NAME.")
+    _refuse_foreign(inventory, pick)
     stack = pick.stack or pick.name
     if not stack or is_service(pick.name or ""):
         service = one_service(inventory, pick)
