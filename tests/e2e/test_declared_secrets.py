@@ -13,6 +13,7 @@ from pinned_secrets_tools._internal.demo.story import with_failing_resource
 from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
 from tests.support.emulated import put, snapshots
+from tests.support.shop import Shop
 
 NAME = "/shop/web/session-key"
 
@@ -44,7 +45,9 @@ def received(aws, outcome, status="UPDATE_COMPLETE"):
 def provider(aws):
     stack = Stack(aws, "pinned-secrets")
     assert install_provider(aws, stack=stack).status == "CREATE_COMPLETE"
-    assert len(aws.call("lambda:ListFunctions")["Functions"]) == 2
+    assert "pinned-secrets-secure-string" not in {
+        each["FunctionName"] for each in aws.call("lambda:ListFunctions")["Functions"]
+    }
     with pytest.raises(Exception, match="WritableNames is empty"):
         Stack(aws, "off").deploy(example())
     assert install_provider(aws, {"WritableNames": "/billing/*,/shop/*"}, stack).status == "UPDATE_COMPLETE"
@@ -102,3 +105,22 @@ def test_secrets_alone_and_retained(aws, provider):
     assert stack.deploy({"Transform": "PinnedSecrets", "Resources": resources}).status == "CREATE_COMPLETE"
     assert stack.delete().status == "DELETE_COMPLETE"
     assert list(ssm.times(aws, "/billing/")) == ["/billing/kept"]
+
+
+def test_another_stack_follows_the_owner_through_a_rolled_back_rotation(aws, provider, cli):
+    owner, name = Stack(aws, "prod"), "/shop/prod/session-key"
+    put(aws, "/shop/prod/api-key", "key")
+    owner.deploy(example())
+    follower = Shop(aws, name).deploy()
+    owner.deploy(with_failing_resource(example(Generate=serial(2)), after="Task"))
+    first, abandoned = stored(aws, f"{name}:1"), stored(aws, name)
+
+    follower.parameters["Image"] = "web:2"
+    assert follower.deploy().password == first != abandoned
+    status = cli("status", "--secret", name, "--fail-on-stale")
+    assert (status.exit_code, "has rolled back version 2" in status.stdout) == (0, True)
+    assert (cli("refresh", follower.name, "--yes").exit_code, follower.password) == (0, first)
+
+    assert received(aws, owner.deploy(example(Generate=serial(3)))) == stored(aws, f"{name}:3")
+    assert (cli("refresh", follower.name, "--yes").exit_code, follower.password) == (0, stored(aws, name))
+    assert "rolled back" not in cli("status", "--secret", name).stdout
