@@ -167,3 +167,19 @@ def test_a_schedule_that_cant_be_read_may_be_behind(account, stack):
     result = account.cli("status", "--fail-on-stale")
 
     assert (result.exit_code, "kms:Decrypt" in result.stdout) == (3, True)
+
+
+def test_a_definition_that_nothing_runs_is_current_once_it_is_repinned(account):
+    region = Region(account)
+    stack = region.deploy()
+    account.put("/shop/db", "two")
+    assert verdict(account) == 1
+
+    region.repinned(stack)
+
+    assert [(row["revision"], row["relation"], row["stack_behind"]) for row in rows(account)] == [
+        ("shop:2", "repinned", True)
+    ]
+    assert verdict(account) == 0
+    account.put("/shop/db", "three")
+    assert verdict(account) == 1

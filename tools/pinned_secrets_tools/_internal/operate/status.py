@@ -10,7 +10,7 @@ from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.ownership import owner_of, too_new
 from pinned_secrets._internal.account.pins import Pin, Standing
 from pinned_secrets._internal.account.stacks import DeployedStack
-from pinned_secrets._internal.account.survey import Definition, survey
+from pinned_secrets._internal.account.survey import Definition, judge, survey
 from pinned_secrets._internal.account.usage import STARTERS, Usage, User, UserKind
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import in_parallel
@@ -18,6 +18,7 @@ from pinned_secrets._internal.model.images import Image
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.repin.automatic.stages import State, Step
+from pinned_secrets._internal.stored.repins import repin_on
 from pinned_secrets_tools._internal.operate.automatic import automatic_steps
 from pinned_secrets_tools._internal.operate.naming import Scope
 from pinned_secrets_tools._internal.operate.unpinned import floating_pins, native_pins
@@ -108,6 +109,8 @@ def region_status(
     usage = Usage(inventory.aws)
     users = usage.readable_users(UserKind if secret else (UserKind.SERVICE, *STARTERS))
     definitions = survey(inventory, scope.stacks, orphans=whole_region, users=users)
+    if maybe_repinned := [each for each in definitions if _is_idle(each) and _own_stale_pins(each, secret)]:
+        judge(inventory, maybe_repinned, latest=True)
     rows = [row for definition in definitions for row in _rows(inventory.home.region, definition, secret)]
     if secret:
         rows += _outsiders(inventory, set(users) - {row.user for row in rows}, secret)
@@ -123,16 +126,26 @@ def region_status(
 
 
 def _rows(region: str, definition: Definition, secret: Collection[Source]) -> Iterator[Row]:
-    own = definition.own
+    """If nothing runs a definition and it has been repinned, its row is of that copy, which its family now gives."""
+    own, latest = definition.own, definition.latest
     users: list[tuple[User | None, Revision]] = [*definition.users.items()]
-    if own and all(user.kind is UserKind.TASK for user in definition.users):
-        users.append((None, own))
-    behind = [pin for pin in definition.pins[own.name] if pin.stale and pin.is_of(secret)] if own else []
+    if own and _is_idle(definition):
+        users.append((None, latest if latest and repin_on(latest) else own))
+    behind = _own_stale_pins(definition, secret)
     for user, revision in users:
         pins = [pin for pin in definition.pins[revision.name] if pin.is_of(secret)]
         stale = {pin.place for pin in pins if pin.stale}
         stack = definition.stack.name if definition.stack else None
         yield Row(region, stack, definition, user, revision, pins, [pin for pin in behind if pin.place not in stale])
+
+
+def _is_idle(definition: Definition) -> bool:
+    return all(user.kind is UserKind.TASK for user in definition.users)
+
+
+def _own_stale_pins(definition: Definition, secret: Collection[Source]) -> list[Pin]:
+    pins = definition.pins[definition.own.name] if definition.own else []
+    return [pin for pin in pins if pin.stale and pin.is_of(secret)]
 
 
 def _outsiders(inventory: Inventory, users: Collection[User], secret: Collection[Source]) -> list[Row]:
@@ -145,8 +158,12 @@ def _outsiders(inventory: Inventory, users: Collection[User], secret: Collection
 
 def _concerns_secret(row: Row) -> bool:
     """A service's tasks are many, so only those that may have an old version are listed."""
-    in_order = (Standing.CURRENT, Standing.ROLLED_BACK, Standing.FLOATING) if row.is_task else ()
-    return any(pin.standing not in in_order for pin in row.pins)
+
+    def in_order(pin: Pin) -> bool:
+        owners_version = pin.rolled_back and pin.pinned == str(pin.rolled_back.kept) and not pin.stale
+        return bool(owners_version) or pin.standing in (Standing.CURRENT, Standing.FLOATING)
+
+    return not all(map(in_order, row.pins)) if row.is_task else bool(row.pins)
 
 
 def _named_stacks(rows: Sequence[Row], stacks: Collection[DeployedStack], whole_region: bool) -> list[Row]:

@@ -136,13 +136,18 @@ def survey(
         if orphans or uuid in by_uuid:
             definitions.append(Definition(by_uuid.get(uuid), logical_id, users=left))
     definitions = [each for each in definitions if each.revisions]
+    judge(inventory, definitions, latest=latest)
+    for each in definitions:
+        each.unread = usage.unread_users()
+    return definitions
+
+
+def judge(inventory: Inventory, definitions: list[Definition], *, latest: bool) -> None:
+    """Sets the `pins` of each and, if asked, its `latest`."""
     if latest:
         in_parallel(lambda definition: _find_latest(inventory, definition), definitions)
     _judge_pins(inventory, definitions)
     in_parallel(lambda definition: _ask_labels(inventory.aws, definition), definitions)
-    for each in definitions:
-        each.unread = usage.unread_users()
-    return definitions
 
 
 def _definitions(stack: DeployedStack, *, in_use: bool) -> list[Definition]:
