@@ -18,7 +18,6 @@ from tests.live.emulated import StandIns
 from tests.live.sandbox import Sandbox
 from tests.support import ROOT
 from tests.support.account import FakeClock
-from tests.support.docs import page
 from tests.support.iam.evaluator import needs_evaluator
 from tests.support.iam.guard import refusal
 
@@ -263,5 +262,7 @@ def test_it_runs_only_in_the_account_that_was_named(box, given, expected):
     assert expected in result.stderr
 
 
-def test_the_manual_has_each_check():
-    assert [name for name in suite.CHECKS if f"`{name}`" not in page("testing")] == []
+def test_it_says_what_each_check_asks_without_an_account():
+    listed = subprocess.check_output([sys.executable, "-m", "tests.live", "--list"], cwd=ROOT, text=True)
+
+    assert [name for name in suite.CHECKS if f"{name}\n    " not in listed] == []

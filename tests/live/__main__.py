@@ -1,10 +1,12 @@
 """Runs the product on the AWS account that AWS_PROFILE and AWS_REGION lead to."""
 
 import argparse
+import inspect
 import os
 import re
 import signal
 import sys
+import textwrap
 
 from pinned_secrets._internal.aws.clock import Clock
 from pinned_secrets._internal.aws.errors import AwsError
@@ -19,7 +21,12 @@ parser.add_argument("--account", default="", help="The account's id. Nothing is 
 which = parser.add_mutually_exclusive_group()
 which.add_argument("--quick", action="store_true", help="Settle only the questions on which everything hangs.")
 which.add_argument("--only", nargs="+", choices=CHECKS, default=CHECKS, help="Run only these checks.")
+which.add_argument("--list", action="store_true", help="Say what each check asks, and run none.")
 arguments = parser.parse_args()
+if arguments.list:
+    for name, check in CHECKS.items():
+        print(name, textwrap.indent(inspect.getdoc(check), "    "), sep="\n")
+    parser.exit()
 if not re.fullmatch(r"\d{12}", arguments.account):
     parser.error("this creates resources on AWS. Name the account, as in ACCOUNT=111122223333.")
 for each in STOPPING:

@@ -20,6 +20,7 @@ _CREATING_A_CHANGE_SET = "before-parameter-build.cloudformation.CreateChangeSet"
 
 
 def revoke(box):
+    """A revoked version's task can't start, and no stack can pin that version again."""
     stack, leaked = box.stack("leak"), box.parameter("leak")
     revision = succeeded(stack.deploy(pinned(box, stack, leaked)))["Revision"]
     names = snapshots_of(box, revision)
@@ -36,6 +37,7 @@ def revoke(box):
 
 
 def refresh(box):
+    """`status` sees a rotation, and `refresh` moves the service to it."""
     stack, name = box.stack("refresh"), box.parameter("refresh").partition(":")[0]
     succeeded(stack.deploy(with_service(box, stack, pinning_all(box, stack, name))))
 
@@ -52,7 +54,11 @@ def refresh(box):
 
 
 def install(box):
-    """`install`, and the commands that find the provider by its fixed name. It never touches one that is there."""
+    """`install` makes a provider that works, `doctor` finds no fault in it, and `plan` sees a rotation.
+
+    It uses the fixed names, so it runs only in a region without a provider or its bucket. Run it in me-south-1 and me-
+    central-1 too, which have no account-regional buckets.
+    """
     if taken := _taken(box):
         yield Row("`install`, `doctor` and `plan`", "installed", f"{NOT_RUN}: {taken}. Use a region that has neither.")
         return

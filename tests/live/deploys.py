@@ -22,6 +22,7 @@ from tests.live.templates import ACCOUNT, allow, pinned, pinning_all, resource, 
 
 
 def unchanged_template(box):
+    """Does the macro run for an unchanged template, and for `UsePreviousTemplate`? If not, they miss a rotation."""
     stack, name = box.stack("unchanged"), box.parameter("unchanged").partition(":")[0]
     deploy = partial(stack.deploy, pinning_all(box, stack, name))
     succeeded(deploy())
@@ -34,7 +35,10 @@ def unchanged_template(box):
 
 
 def service_role(box):
-    """As CDK deploys. The execution role is in another stack, so that the service role needs no right to IAM."""
+    """Can a caller who may not invoke Lambda use the macro through a service role?
+
+    As CDK deploys. The execution role is in another stack, so that the service role needs no right to IAM.
+    """
     holder, stack = box.stack("cdk-roles"), box.stack("cdk")
     written = pinned(box, stack, box.parameter("cdk"))
     del written["Outputs"]["Role"]
@@ -70,6 +74,7 @@ def _cdk_roles(box, stack, execution):
 
 
 def nested(box):
+    """Does the macro run in an unchanged nested stack? If not, such a deploy misses a rotation."""
     stack, name = box.stack("nested"), box.parameter("nested").partition(":")[0]
     url = box.upload("nested.json", json.dumps(pinning_all(box, stack, name)).encode())
     child = {"Child": resource("CloudFormation::Stack", TemplateURL=url)}
@@ -83,6 +88,7 @@ def nested(box):
 
 
 def express(box):
+    """Does an update in Express mode move the service to the new revision? If not, that mode can't be used."""
     stack = box.stack("express")
 
     def deploy(**config):
@@ -100,6 +106,7 @@ def express(box):
 
 
 def disabled_rollback(box):
+    """Does `--disable-rollback` refuse a new revision, as users report? If so, that flag can't be used."""
     stack = box.stack("no-rollback")
     succeeded(stack.deploy(pinned(box, stack, box.parameter("no-rollback"))))
     failing = with_failing_resource(pinned(box, stack, box.parameter("no-rollback")), after="Task")

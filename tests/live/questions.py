@@ -1,4 +1,4 @@
-"""What AWS's documentation doesn't say. docs/testing.md says what hangs on each answer."""
+"""What AWS's documentation doesn't say."""
 
 import json
 
@@ -20,6 +20,7 @@ def handler(event, context):
 
 
 def selector(box):
+    """Does ECS honour `valueFrom: ARN:3`? If it ever does, a whole value needs no snapshot."""
     stack, first = box.stack("selector"), box.parameter("selector")
     box.parameter("selector")
     native = succeeded(stack.deploy(templates.task(box, stack.name, [box.read])))["Revision"]
@@ -38,6 +39,7 @@ def selector(box):
 
 
 def blanket_deny(box):
+    """Does a Deny of all `kms:Decrypt` break a function's environment? If not, the provider's could be wider."""
     resources = {
         "Role": role(LAMBDA, {**allow("kms:Decrypt", "*"), "Effect": "Deny"}),
         "Function": function(_ECHO_VARIABLE, "Role", Environment={"Variables": {"WORD": "readable"}}),
@@ -51,6 +53,7 @@ def blanket_deny(box):
 
 
 def parameter_values(box):
+    """How does a macro see NoEcho and SSM-typed parameters? Names that use them are left to the deploy anyway."""
     macro, name = f"{box.macro}Echo", box.path("typed")
     resources = {
         "Role": role(LAMBDA, {**box.read, "Effect": "Deny"}),
@@ -72,6 +75,10 @@ def parameter_values(box):
 
 
 def tags(box):
+    """Do a parameter's tags read back at once, and does an INACTIVE revision keep its tags?
+
+    The first says which stack owns a declared secret. Rollback and clean-up read the second.
+    """
     name, fresh = box.path("tagged"), 0
     for trial in range(_TAG_TRIALS):
         written = [{"Key": "trial", "Value": str(trial)}]
@@ -93,7 +100,10 @@ def tags(box):
 
 
 def listing(box):
-    """With fewer parameters than fill a page, every search would take one page."""
+    """How many pages does `DescribeParameters` take to find one name? Large accounts are slow if it reads all.
+
+    With fewer parameters than fill a page, every search would take one page.
+    """
     for number in range(_FILLERS):
         box.aws.call("ssm:PutParameter", Name=box.path(f"filler/{number}"), Value="plain", Type="String")
     name = box.parameter("listed").partition(":")[0]

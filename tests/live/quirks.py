@@ -18,7 +18,10 @@ _RELEASED, _CHANGED = "busybox:1.37.0", "busybox:1.35.0"
 
 
 def placeholders(box):
-    """The child gets a name that its change set can't know, since another resource of the parent gives it."""
+    """Does a nested change set deploy, as `cdk deploy` and the console make them?
+
+    The child gets a name that its change set can't know, since another resource of the parent gives it.
+    """
     stack, name = box.stack("placeholders"), box.parameter("placeholders").partition(":")[0]
     child = {**pinning_all(box, stack, ref("Name")), "Parameters": {"Name": {"Type": "String"}}}
     url = box.upload("placeholders.json", json.dumps(child).encode())
@@ -36,6 +39,7 @@ def placeholders(box):
 
 
 def stack_status(box):
+    """Does a stack's status go backwards? The provider reads it again either way."""
     stack, seen, hooks = box.stack("status"), [], box.aws.client("cloudformation").meta.events
 
     def note(parsed, **_):
@@ -52,6 +56,7 @@ def stack_status(box):
 
 
 def deleted_name(box):
+    """What happens to a write of a name that was just deleted? The provider repeats one for 45 seconds."""
     name = box.path("deleted")
 
     def write(text):
@@ -71,7 +76,11 @@ def deleted_name(box):
 
 
 def starters(box):
-    """The schedule is disabled, and its role may start nothing."""
+    """Are the documented rights enough to find users, beside a schedule under a customer key?
+
+    If not, old revisions are never cleaned up. Run it in a region without Pipes too. The schedule is disabled, and its
+    role may start nothing.
+    """
     name, rights = f"{box.name}-keyed", documented_statements(["where"])
     written = templates.roles(
         Reader=role(ACCOUNT, *rights),
@@ -100,7 +109,10 @@ def starters(box):
 
 
 def running_image(box):
-    """The native revision tells a changed `Image` from an unchanged one only if the stack still names it."""
+    """Does a stack still name the native definition during adoption, and do that revision's tags name the stack?
+
+    `ImagesFrom` needs the first, and `SharedFamilies` the second.
+    """
     for suffix, image, expected in (("unchanged", templates.IMAGE, _RELEASED), ("changed", _CHANGED, _CHANGED)):
         stack = box.stack(f"image-{suffix}")
         adopted = with_service(box, stack, pinned(box, stack, box.parameter("image").partition(":")[0]))

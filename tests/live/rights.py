@@ -23,6 +23,7 @@ def handler(event, context):
 
 
 def provider_role(box):
+    """May the provider's role read a revocation's marker by name, and no other parameter?"""
     provider, source = box.provider["ProviderRoleArn"], box.parameter("private")
     marker, absent = box.marker(source), box.marker(f"{box.path('private')}:2")
     ssm.put_plain(box.aws, marker, "revoked", box.name)
@@ -43,7 +44,10 @@ def provider_role(box):
 
 
 def source_function(box):
-    """The provider's own function makes the same call in each deploy."""
+    """Is another function denied the provider's role? If not, whoever may pass that role has its rights.
+
+    The provider's own function makes the same call in each deploy.
+    """
     other = function(_LIST_PARAMETERS, "Role", Timeout=30)
     other["Properties"]["Role"] = box.provider["ProviderRoleArn"]
     name = succeeded(box.stack("other").deploy(template({"Function": other}, Function=ref("Function"))))["Function"]
@@ -54,7 +58,10 @@ def source_function(box):
 
 
 def writer_role(box):
-    """Its policy names WritableNames as `arn:*:ssm:*:*:parameter/...`."""
+    """Does IAM keep the writer of declared secrets to `WritableNames`?
+
+    Its policy names WritableNames as `arn:*:ssm:*:*:parameter/...`.
+    """
 
     def writes(suffix, **patience):
         write = partial(ssm.put_plain, name=box.path(suffix), text="plain", description=box.name)
@@ -65,6 +72,7 @@ def writer_role(box):
 
 
 def version_stage(box):
+    """Does a read by version id have no `secretsmanager:VersionStage`, as the policy analysis assumes?"""
     secret = box.secret("staged")
     version = box.secret_version(secret, "staged:1")
     only_current = {"Condition": {"StringEquals": {"secretsmanager:VersionStage": "AWSCURRENT"}}}
@@ -81,6 +89,10 @@ def version_stage(box):
 
 
 def boundary(box):
+    """Does a boundary that is silent on KMS block an AWS managed key, or a grant?
+
+    The policy analysis says allow for the first, and unknown for the second.
+    """
     managed, granted = box.parameter("managed"), box.parameter("granted", KeyId=box.base["Key"])
     resources = {
         "Boundary": resource("IAM::ManagedPolicy", PolicyDocument=policy_of(box.read)),

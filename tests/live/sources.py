@@ -20,6 +20,7 @@ _OCI = "application/vnd.oci.image"
 
 
 def secrets_manager(box):
+    """A JSON key of a Secrets Manager secret stays pinned."""
     stack, arn = box.stack("json"), box.secret("json")
     box.secret_version(arn, "json:1")
     written = pinning_all(box, stack, f"{arn}:password::", [allow("secretsmanager:GetSecretValue", arn)])
@@ -30,6 +31,7 @@ def secrets_manager(box):
 
 
 def joined_value(box):
+    """Two references inside text stay pinned."""
     stack, user, password = box.stack("joined"), secrets.token_hex(8), secrets.token_hex(8)
     text = f"db://{secure(box.parameter('user', user))}:{secure(box.parameter('password', password))}@host"
     box.labels[f"db://{user}:{password}@host"] = "user:1 and password:1"
@@ -40,6 +42,7 @@ def joined_value(box):
 
 
 def advanced_tier(box):
+    """A value over 4 KB stays pinned."""
     stack, first = box.stack("large"), box.parameter("large", secrets.token_hex(3000), Tier="Advanced")
     revision = succeeded(stack.deploy(pinned(box, stack, first)))["Revision"]
     box.parameter("large", Tier="Advanced")
@@ -48,7 +51,7 @@ def advanced_tier(box):
 
 
 def exact_grant(box):
-    """The provider asks for `name:1`, and the role's policy has only the name."""
+    """Does a right to a parameter's exact ARN cover a read of `name:1`? If not, such a role can't pin a version."""
     stack, first = box.stack("exact"), box.parameter("exact")
     rights = [allow("ssm:GetParameters", box.parameter_arn(box.path("exact")))]
     box.parameter("exact")
@@ -58,6 +61,7 @@ def exact_grant(box):
 
 
 def declared(box):
+    """A generated secret and an encrypted one each reach the task, and go with their stack."""
     stack, name = box.stack("declared"), box.path("declared/key")
 
     def deploy(**properties):
@@ -84,7 +88,12 @@ def declared(box):
 
 
 def images(box):
-    """The images hold no program, so no task is started."""
+    """`PinImages` registers a digest, and follows a moved tag at the next deploy.
+
+    It asks whether `BatchGetImage` gives a multi-platform image's index, whether `GetDownloadUrlForLayer` checks the
+    right before it looks for the layer, and what ECR answers for an archived image. The images hold no program, so no
+    task is started.
+    """
     stack, repository = box.stack("images"), box.repository("images")
     uri, arn = repository["repositoryUri"], repository["repositoryArn"]
     image, indexes = ecr_image(f"{uri}:live"), {}

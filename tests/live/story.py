@@ -24,7 +24,11 @@ from tests.live.templates import ACCOUNT, allow, namespace, pinned, pinning_all,
 
 
 def essentials(box):
-    """The questions on which everything hangs, in one stack and one task."""
+    """Does the snapshot key's policy admit the execution role, and refuse another namespace?
+
+    Everything hangs on that. It also asks whether the macro runs before CloudFormation refuses `ssm-secure` in a
+    container, which references in `Environment` need.
+    """
     stack, first = box.stack("essentials"), box.parameter("essentials")
     written = _with_neighbours(box, templates.referring(box, stack, templates.secure(first)))
     outcome = stack.deploy(written)
@@ -58,6 +62,7 @@ def _with_neighbours(box, written):
 
 
 def rotation(box):
+    """Each revision keeps its value, and deleting the stack deletes its snapshots."""
     stack = box.stack("rotation")
     old = succeeded(stack.deploy(pinned(box, stack, box.parameter("rotation"))))["Revision"]
     new = succeeded(stack.deploy(pinned(box, stack, box.parameter("rotation"))))["Revision"]
@@ -72,6 +77,7 @@ def rotation(box):
 
 
 def denied_role(box):
+    """A deploy stops, and names the right, if the role can't read the secret."""
     stack, secret = box.stack("denied"), box.parameter("denied")
     succeeded(stack.deploy(pinned(box, stack, secret)))
 
@@ -81,6 +87,7 @@ def denied_role(box):
 
 
 def customer_key(box):
+    """A deploy stops, and names the right, if the role can't decrypt the secret."""
     without, secret = box.stack("no-key"), box.parameter("key", KeyId=box.base["Key"])
     refused = refusal_naming(without.deploy(pinned(box, without, secret)), "kms:Decrypt")
     yield Row("A customer managed key that the role can't use", "rolled back, saying `kms:Decrypt`", refused)
@@ -91,6 +98,12 @@ def customer_key(box):
 
 
 def rollback(box):
+    """CloudFormation's rollback and `pinned-secrets rollback` each bring back the earlier value.
+
+    It also asks whether a rollback sends an Update or only a Delete, which are both handled, and whether the evidence
+    against late events holds: the resource in progress in the stack's events, the time in the signed URL, and
+    `LastUpdatedTime`.
+    """
     stack = box.stack("rollback")
 
     def rotated():
@@ -119,6 +132,7 @@ def rollback(box):
 
 
 def adoption(box):
+    """A stack that was deployed without the macro can start to use it."""
     stack, name = box.stack("adoption"), box.parameter("adoption").partition(":")[0]
     adopted = pinning_all(box, stack, name)
     native = succeeded(stack.deploy({key: adopted[key] for key in ("Resources", "Outputs")}))["Revision"]
