@@ -800,7 +800,7 @@ Resources:
 Outputs:
   Version:
     Description: The release that is installed.
-    Value: 0.2.0
+    Value: 0.3.0
   ServiceToken:
     Description: The ServiceToken of Custom::PinnedTaskDefinition.
     Value: !GetAtt TaskDefinitionFunction.Arn

@@ -20,7 +20,7 @@ sys.exit(main())
 """
 PASSWORD_AFTER = {
     "aws cloudformation deploy": "spring",
-    "pinned-secrets refresh": "summer",
+    "pinned-secrets repin": "summer",
     "pinned-secrets rollback": "spring",
 }
 DONE = "<done>"
