@@ -20,7 +20,7 @@ Parameters:
   AutoRepinClusters:
     Type: CommaDelimitedList
     Default: ""
-    AllowedPattern: "|[a-zA-Z0-9_*?-][a-zA-Z0-9_*?, -]*"
+    AllowedPattern: "|[a-zA-Z0-9_*?-]+( *, *[a-zA-Z0-9_*?-]+)*"
     ConstraintDescription: must be patterns of cluster names, not ARNs, such as prod-*
     Description: Name patterns of the clusters whose services may take up a rotation by themselves. Empty turns that off.
   AlarmTopicArn:
@@ -67,7 +67,7 @@ Conditions:
   OwnFamilies: !Equals [!Ref SharedFamilies, "false"]
   CreateKey: !Equals [!Ref ExistingKeyArn, ""]
   Writes: !Not [!Equals [!Select [0, !Ref WritableNames], ""]]
-  AutoRepins: !Not [!Equals [!Join ["", !Ref AutoRepinClusters], ""]]
+  AutoRepins: !Not [!Equals [!Select [0, !Ref AutoRepinClusters], ""]]
   Alarms: !And [!Condition AutoRepins, !Not [!Equals [!Ref AlarmTopicArn, ""]]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
 
