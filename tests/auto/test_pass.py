@@ -144,6 +144,13 @@ def test_it_waits_for_the_rest_of_a_burst(account, auto, monkeypatch):
     assert (account.count("ecs:UpdateService"), auto.password()) == (1, "three")
 
 
+def test_it_gives_metadata_time_to_show_the_write_that_started_it(account, auto, monkeypatch):
+    auto.service()
+    monkeypatch.setattr(account.clock, "sleep", lambda seconds: seconds > 5 and account.put("/shop/db", "two"))
+
+    assert auto.moved(changed()) == ["web"]
+
+
 @pytest.mark.parametrize("name", ["/ecs-pin/exec/x", "/ecs-pin-revoked/x"])
 def test_our_own_writes_start_nothing(account, auto, name):
     auto.run(changed(name))

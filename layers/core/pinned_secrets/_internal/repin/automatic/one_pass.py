@@ -10,6 +10,7 @@ from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.pins import pins_in
 from pinned_secrets._internal.account.stacks import all_stacks
 from pinned_secrets._internal.aws import ecs, ssm
+from pinned_secrets._internal.aws.clock import RATE_LIMITS
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.log import logger
 from pinned_secrets._internal.aws.session import Aws
@@ -32,7 +33,7 @@ from pinned_secrets._internal.repin.protocol import REPIN, RepinRequest
 from pinned_secrets._internal.stored.repins import repin_on
 from pinned_secrets._internal.stored.switches import Switch, switch_on, with_switch
 
-QUIET_SECONDS = 10
+_QUIET_SECONDS = 10
 """How long a new version is left, in case it is one of a burst."""
 _MOST_LOOKS = 3
 _MOVE_SECONDS = 320
@@ -72,27 +73,30 @@ class Summary:
         }
 
 
-def run_pass(aws: Aws, home: Location, clusters: Collection[str], *, patient: bool) -> Summary:
-    """If it is `patient`, it waits for a burst of writes to end. A fault in one move doesn't stop the others."""
+def run_pass(aws: Aws, home: Location, clusters: Collection[str], changed_at: float | None) -> Summary:
+    """`changed_at` is the time of the write that started it, or 0. With `None`, it doesn't wait for a burst to end."""
+    covered = [arn for arn in ecs.clusters(aws) if covers(clusters, arn)]
+    services = ecs.all_services(aws, covered)
+    # Metadata lags a write. It is read after the revisions, which in a large account takes long enough.
+    _, reads_a_second = RATE_LIMITS["ecs:read"]
+    if changed_at and _wait_for_quiet(aws, changed_at - len(services) / reads_a_second):
+        services = ecs.all_services(aws, covered)
     for looks_left in reversed(range(_MOST_LOOKS)):
-        inventory = Inventory(aws, home)
-        seen = _look(inventory, clusters)
-        quiet_at = max((each.newest_write for each in seen), default=0) / 1000 + QUIET_SECONDS
-        if not (patient and looks_left and quiet_at > aws.clock.now()):
+        inventory, stacks = Inventory(aws, home), all_stacks(aws) if services else []
+        seen = sightings(inventory, services, definitions_run_by(inventory, services, stacks), stacks)
+        newest_write = max((each.newest_write for each in seen), default=0) / 1000
+        if changed_at is None or not looks_left or not _wait_for_quiet(aws, newest_write):
             break
-        wait_until(aws, quiet_at)
+        services = ecs.all_services(aws, covered)
     return _Mover(inventory, seen).move_all()
 
 
-def wait_until(aws: Aws, moment: float) -> None:
-    aws.clock.sleep(max(0, min(moment - aws.clock.now(), QUIET_SECONDS)))
-
-
-def _look(inventory: Inventory, clusters: Collection[str]) -> list[Sighting]:
-    aws = inventory.aws
-    services = ecs.all_services(aws, [arn for arn in ecs.clusters(aws) if covers(clusters, arn)])
-    stacks = all_stacks(aws) if services else []
-    return sightings(inventory, services, definitions_run_by(inventory, services, stacks), stacks)
+def _wait_for_quiet(aws: Aws, written_at: float) -> bool:
+    """Returns whether it had to wait."""
+    seconds = min(written_at - aws.clock.now(), 0) + _QUIET_SECONDS
+    if seconds > 0:
+        aws.clock.sleep(seconds)
+    return seconds > 0
 
 
 class _Mover:
