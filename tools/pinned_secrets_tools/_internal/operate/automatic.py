@@ -33,7 +33,7 @@ def _steps(
     stacks: Collection[DeployedStack] | None,
 ) -> dict[User, Step]:
     provider = installed.find(inventory.aws)
-    clusters = provider.patterns("AutoRepinClusters") if provider else []
+    clusters = provider.auto_repin_clusters if provider else []
     services = [each for each in inventory.services if covers(clusters, each.cluster)] if clusters else []
     if stacks is None:
         stacks = all_stacks(inventory.aws)

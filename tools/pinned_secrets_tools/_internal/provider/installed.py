@@ -41,6 +41,11 @@ class Installed:
     def patterns(self, parameter: str, default: str = "") -> list[str]:
         return self.stack.parameters.get(parameter, default).replace(",", " ").split()
 
+    @property
+    def auto_repin_clusters(self) -> list[str]:
+        """None, unless the stack has made the pass."""
+        return self.patterns("AutoRepinClusters") if "AutoRepinFunctionArn" in self.stack.outputs else []
+
     def remedy(self, region: str) -> str | None:
         """What to do before the stack can be updated, if anything."""
         options = f"--stack-name {self.name} --region {region}"

@@ -46,6 +46,6 @@ def provider_settings(aws: Aws) -> ProviderSettings | None:
             found.patterns("AllowedRoles", "*"),
             found.patterns("AllowedSources", "*"),
             parameters.get("SharedFamilies") != "false",
-            tuple(found.patterns("AutoRepinClusters")),
+            tuple(found.auto_repin_clusters),
         ),
     )

@@ -73,6 +73,17 @@ def target_arns(aws: Aws, rule_name: str) -> list[str]:
     return [target["Arn"] for page in listed for target in page["Targets"]]
 
 
+def rules_that_may_invoke(aws: Aws, function: str) -> set[str]:
+    """The ARNs that the function's policy names, as AddPermission writes them."""
+    try:
+        statements = json.loads(aws.call("lambda:GetPolicy", FunctionName=function)["Policy"])["Statement"]
+    except AwsError as error:
+        if error.code == "ResourceNotFoundException":
+            return set()
+        raise
+    return {each.get("Condition", {}).get("ArnLike", {}).get("AWS:SourceArn") for each in statements} - {None}
+
+
 def schedules(aws: Aws) -> list[Starter]:
     """In every group, whether their target is a cluster or the universal one for a call such as RunTask."""
     if _region_lacks(aws, "scheduler:ListSchedules"):

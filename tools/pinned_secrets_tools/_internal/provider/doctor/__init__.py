@@ -7,7 +7,7 @@ from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.stored.formats import NewerFormat
 from pinned_secrets_tools._internal.provider import installed
-from pinned_secrets_tools._internal.provider.doctor import keys, snapshots, stack, trust
+from pinned_secrets_tools._internal.provider.doctor import automatic, keys, snapshots, stack, trust
 from pinned_secrets_tools._internal.provider.doctor.diagnosis import Diagnosis, Status
 from pinned_secrets_tools._internal.provider.doctor.examination import Examination
 
@@ -15,6 +15,7 @@ _CHECKS: dict[str, Callable[[Examination], Iterable[Diagnosis]]] = {
     "stack": stack.status,
     "version": stack.version,
     "functions": stack.functions,
+    "pass": automatic.rules,
     "key": keys.keys,
     "quota": snapshots.quota,
     "snapshots": snapshots.orphans,

@@ -52,7 +52,9 @@ def _function(examination: Examination, name: str, declared: Mapping[str, Any]) 
         message = f"The role of {name}, {actual['Role']}, doesn't exist."
         return Diagnosis(Status.BROKEN, message, f"Reinstall: {examination.reinstall}")
     if found.get("Concurrency", {}).get("ReservedConcurrentExecutions") == 0:
-        fix = f"Run `aws lambda delete-function-concurrency {options}`."
+        reserved = declared.get("ReservedConcurrentExecutions")
+        restore = f"put-function-concurrency --reserved-concurrent-executions {reserved}"
+        fix = f"Run `aws lambda {restore if reserved else 'delete-function-concurrency'} {options}`."
         return Diagnosis(Status.BROKEN, f"{name} can't run, since its reserved concurrency is 0.", fix)
     if changed := list(_differences(actual, declared, _known_values(examination))):
         message = f"{name} was changed outside its stack: {'; '.join(changed)}."
@@ -72,6 +74,8 @@ def _known_values(examination: Examination) -> dict[str, str]:
     outputs, role = examination.template["Outputs"], examination.provider_role
     pairs = [(outputs[name]["Value"], value) for name, value in examination.outputs.items()]
     pairs += [({"Ref": name}, value) for name, value in examination.installed.stack.parameters.items()]
+    clusters = " ".join(examination.installed.patterns("AutoRepinClusters"))
+    pairs += [({"Fn::Join": [" ", {"Ref": "AutoRepinClusters"}]}, clusters)]
     pairs += [({"Fn::GetAtt": ["ProviderRole", "RoleId"]}, role.id)] if role and role.id else []
     return {json.dumps(expression): value for expression, value in pairs}
 
@@ -88,7 +92,7 @@ def _differences(actual: Mapping[str, Any], declared: Mapping[str, Any], known: 
     variables = actual.get("Environment", {}).get("Variables", {})
     for name, written in declared.get("Environment", {}).get("Variables", {}).items():
         expected = known.get(json.dumps(written))
-        if expected is not None and variables.get(name, "") != expected:
+        if expected is not None and variables.get(name, "").split() != expected.split():
             yield f"its variable {name} should be {expected}"
         elif name not in variables and "AWS::NoValue" not in json.dumps(written):
             yield f"its variable {name} is missing"
