@@ -85,6 +85,13 @@ def test_the_macros_role_allows_the_calls_it_makes_and_no_others(account):
     assert allowed_actions(provider.role("MacroRole")) == used | {"logs:CreateLogStream", "logs:PutLogEvents"}
 
 
+@pytest.mark.parametrize("name", ["TaskDefinitionFunction", "SecureStringFunction"])
+def test_lambda_holds_an_event_no_longer_than_the_function_may_run(name):
+    function = provider.template()["Resources"][name]["Properties"]
+
+    assert 60 <= function["EventInvokeConfig"]["MaximumEventAgeInSeconds"] <= function["Timeout"]
+
+
 def test_network_rights_come_only_with_subnets():
     extra = allowed_actions(provider.role("MacroRole", SubnetIds="subnet-1")) - allowed_actions(
         provider.role("MacroRole")

@@ -1,6 +1,7 @@
 """A failed deploy leaves everything that was there before it."""
 
 import pytest
+from botocore.exceptions import ReadTimeoutError
 
 from pinned_secrets._internal.stored.repins import RepinRecord
 from pinned_secrets._internal.stored.rollbacks import RolledBack
@@ -106,6 +107,28 @@ def test_a_rolled_back_rotation_is_on_record_until_the_next(account):
 
     assert RolledBack.read(tags(account)) == RolledBack(1, int(stack.resources["Key"].data["WrittenAt"]), 3)
     stack.deploy({"Key": generated(2)})
+    assert RolledBack.read(tags(account)) is None
+
+
+def test_a_version_that_was_written_and_never_recorded_is_abandoned_too(account):
+    stack = Operations(account)
+    stack.deploy({"Key": generated()})
+    account.fail("ssm:AddTagsToResource", times=1, when=lambda call: latest(account) == "2")
+
+    assert not stack.deploy({"Key": generated(2)})
+    assert RolledBack.read(tags(account)).abandons(2)
+
+
+@pytest.mark.parametrize("uncertain", [False, True], ids=["refused", "unanswered"])
+def test_only_a_write_that_may_have_happened_is_abandoned(account, uncertain):
+    stack = Operations(account)
+    stack.deploy({"Key": generated()})
+    fault = account.fail("ssm:PutParameter", ReadTimeoutError(endpoint_url="") if uncertain else None)
+
+    assert [stack.deploy({"Key": generated(2)}) for _ in range(2)] == [False, False]
+    assert bool(RolledBack.read(tags(account))) == uncertain
+    account.before.remove(fault)
+    assert stack.deploy({"Key": generated(2)})
     assert RolledBack.read(tags(account)) is None
 
 

@@ -64,7 +64,8 @@ def test_a_declared_secrets_record_always_fits_in_its_tags():
     for number in range(10**8, 10**8 + 20):
         record = record.on(f"{number:012}", Version(str(number), str(10**12), "abcdef"), f"{number:016}", 10**12)
     earlier = list(record.versions)[1]
-    record = replace(record.on(earlier, record.versions[earlier], "f" * 16, 10**12), found=record.current)
+    back = record.on(earlier, record.versions[earlier], "f" * 16, 10**12)
+    record = replace(back, found=record.current, attempted=record.last + 1)
 
     assert "kept=" in record.tags()["pinned-secrets:requests"]
     assert max(map(len, record.tags().values())) <= 256

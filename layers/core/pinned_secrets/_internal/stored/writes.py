@@ -41,6 +41,8 @@ class Record:
     """If the last request took a retained parameter back, the fingerprint that it found first in `versions`."""
     operation: str = ""
     """When the stack operation of the last request began, if that was known."""
+    attempted: int = 0
+    """A number that a write may have taken, although no entry of `versions` says so."""
 
     @classmethod
     def read(cls, tags: Mapping[str, str]) -> "Record":
@@ -52,6 +54,7 @@ class Record:
             tuple(word for word in words if "=" not in word),
             fields.get("found", ""),
             fields.get("operation", ""),
+            rolled_back.last if (rolled_back := RolledBack.read(tags)) else 0,
         )
 
     def tags(self) -> dict[str, str]:
@@ -60,14 +63,18 @@ class Record:
         )
         fields = {"found": self.found, "operation": self.operation}
         words = [*self.receipts, *(f"{key}={value}" for key, value in fields.items() if value)]
-        last = max((int(each.number) for each in self.versions.values()), default=0)
-        if (kept := self.versions.get(self.current)) and int(kept.number) < last:
-            words += RolledBack(int(kept.number), int(kept.written_at), last).tags().values()
+        if (kept := self.versions.get(self.current)) and int(kept.number) < self.last:
+            words += RolledBack(int(kept.number), int(kept.written_at), self.last).tags().values()
         return {VERSIONS_TAG: " ".join(entries), _REQUESTS_TAG: " ".join(words)}
 
     @property
     def current(self) -> str:
         return next(iter(self.versions), "")
+
+    @property
+    def last(self) -> int:
+        """The highest number that the resource may have written."""
+        return max([self.attempted, *(int(each.number) for each in self.versions.values())])
 
     @property
     def just_created(self) -> bool:
@@ -86,4 +93,5 @@ class Record:
         versions = {**self.versions, fingerprint: version}
         kept = [each for each in dict.fromkeys([fingerprint, leaving, *versions]) if each in versions][:_KEPT_VERSIONS]
         receipts = tuple(dict.fromkeys((receipt, *self.receipts)))[:_KEPT_RECEIPTS]
-        return Record({each: versions[each] for each in kept}, receipts, operation=str(began or ""))
+        versions = {each: versions[each] for each in kept}
+        return Record(versions, receipts, operation=str(began or ""), attempted=self.attempted)

@@ -81,9 +81,9 @@ class Writer:
             kept = served or decide(new, old, tags, self.event.owner, self.moment.tags)
             refuse_if_abandoned(self.event, aws)  # Within the turn, so a rollback either sees this write or stops it.
             self._retag(aws, new, old, tags)
-            version = kept._replace(source=new.source_hash) if kept else self._write(aws, new)
+            version = kept._replace(source=new.source_hash) if kept else self._write(aws, new, record)
             leaving = old.fingerprint if old else record.current
-            after = self._on(record, new.fingerprint, version, leaving)
+            after = self._on(record if kept else replace(record, attempted=0), new.fingerprint, version, leaving)
             ssm.tag(aws, new.name, (after if old else replace(after, found=leaving)).tags())
             return version
 
@@ -139,10 +139,17 @@ class Writer:
         follows = old.fingerprint == record.current if old else not record.changed_by(self.moment.began)
         return alike(self.event.receipt, record.receipts) and not (self.moment.timing is Timing.AWAITED and follows)
 
-    def _write(self, aws: Aws, new: Declaration) -> Version:
+    def _write(self, aws: Aws, new: Declaration, record: Record) -> Version:
+        """The version counts as abandoned until it is on record, so a deploy that fails in between moves no pin."""
         text = self._value(new)
+        ssm.tag(aws, new.name, replace(record, attempted=record.last + 1).tags())
         with _explained(new):
-            number = ssm.overwrite(aws, new.name, text, key_id=new.key_id, description=new.description)
+            try:
+                number = ssm.overwrite(aws, new.name, text, key_id=new.key_id, description=new.description)
+            except AwsError as error:
+                if not error.uncertain:
+                    ssm.tag(aws, new.name, record.tags())
+                raise
         self._log("Wrote a new version", new.name, version=number)
         return Version(number, self._now(), new.source_hash)
 
