@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from tests.repin.test_function import URL
+from tests.resource.test_races import just_before
 from tests.support import quirks, users
 from tests.support.account import HOME, READ_ALL
 from tests.support.stack import current, task
@@ -161,6 +162,30 @@ def test_a_leak_from_revocation_to_repin_and_a_revocation_that_is_undone(account
     account.put("/shop/key", "k2")
     assert account.cli("repin", "--secret", "/shop/key", "--yes").exit_code == 0
     assert region.holds(region.runs()) == ("web:2", {"URL": "pg://app:one@db/k2", "KEY": "k2"})
+
+
+def test_the_command_that_a_lift_suggests_restores_a_fixed_pin_that_no_service_runs(account, region):
+    stack = region.deploy({"DB": "/shop/db:1"})
+    account.put("/shop/db", "two")
+    account.cli("revoke", "/shop/db:1", "--yes")
+
+    lifted = account.cli("revoke", "/shop/db:1", "--undo", "--yes")
+
+    assert account.cli(*shlex.split(lifted.stdout.split("`")[1])[1:], "--yes").exit_code == 0
+    assert (account.active(), account.receives(stack.revision)) == ([stack.revision], {"DB": "one"})
+
+
+def test_prune_tells_of_a_deploy_that_overtook_it(account, region):
+    account.put("/shop/db", "two")
+    stack = region.deploy({"DB": "/shop/db:1"})
+    stack.deploy(task({"DB": "/shop/db:2"}, settings={"KeepRevisions": "1"}))
+    just_before(account, "ssm:DeleteParameters", lambda: stack.deploy(task()) and None)
+
+    pruned = account.cli("prune", "--min-age", "0", "--yes")
+
+    assert (pruned.exit_code, "A snapshot of shop:3" in pruned.stderr) == (1, True)
+    assert account.cli(*shlex.split(pruned.stderr.split("`")[1])[1:], "--yes").exit_code == 0
+    assert account.receives(stack.revision) == {"DB": "one"}
 
 
 def test_a_refusal_stops_the_rest_unless_it_is_to_keep_going(account, region):

@@ -156,7 +156,9 @@ class _Run:
             with self._in(inventory):
                 if agreed:
                     copies.unrevoke(inventory, source)
-                message = "Lifted."
+                name = source.name if source.home == inventory.home else source.arn
+                repin = suggested("repin", "--secret", name, region=inventory.home.region if self._several else "")
+                message = f"Lifted. To write the deleted copies again, run {repin}."
                 self._done(inventory, {"lifted": agreed}, message if agreed else "")
 
     def _targets(self) -> Iterator[tuple[Inventory, Source]]:

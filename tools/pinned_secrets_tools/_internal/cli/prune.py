@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pinned_secrets._internal.model.commands import suggested
 from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.layout import progress
 from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, Stacks, Yes, connect
@@ -77,6 +78,10 @@ def prune(
             say(listing("Old revisions that are kept", _capped([f"{name}: {why}" for name, why in kept_revisions])))
         for text in (*_kept(pruning.kept), *pruning.too_new):
             say(text)
+    if overtaken := pruning.overtaken(deleted, deregistered):
+        names_of = ", ".join(overtaken)
+        say(f"A snapshot of {names_of} was deleted just as it was deployed. Run {suggested('repin')}.", stderr=True)
+        raise typer.Exit(Exit.NO)
     raise typer.Exit(Exit.YES if agreed else Exit.NOT_CONFIRMED)
 
 

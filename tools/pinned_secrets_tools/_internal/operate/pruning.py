@@ -89,6 +89,16 @@ class Pruning:
         ssm.delete(self._inventory.aws, to_delete)
         return to_delete
 
+    def overtaken(self, deleted: Collection[str], deregistered: Collection[str]) -> list[str]:
+        """The revisions that have taken up one of those since the last look.
+
+        A deploy registers and then looks for its snapshots. This deletes and then looks. So one sees the other.
+        """
+        names = map(short_name, ecs.list_revisions(self._inventory.aws) if deleted else ())
+        active = self._summaries([name for name in names if name not in deregistered])
+        gone = set(deleted)
+        return [each.name for each in active if not gone.isdisjoint(each.parameters)]
+
     def _is_chosen(self, owner: str) -> bool:
         return self._stack_uuids is None or stack_uuid(owner) in self._stack_uuids
 
