@@ -1,6 +1,7 @@
 """`repin`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +10,7 @@ from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.pins import Pin, Standing
 from pinned_secrets._internal.model.revisions import short_name
 from pinned_secrets._internal.repin.handover import UNKNOWN_GROUP
-from pinned_secrets._internal.repin.moving import Ending, Move, move_all
+from pinned_secrets._internal.repin.moving import Ending, Move, move_all, wait_for_earlier
 from pinned_secrets._internal.repin.plan import RegionPlan, Target
 from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.layout import one_line, progress
@@ -51,7 +52,7 @@ def repin(
     if not any(target.pins for target in targets):
         refuse_unknown(secret, inventories)
 
-    due = [target for target in targets if target.due]
+    due = {target for target in targets if target.due}
     lines = [line for each, plan in plans.items() for line in _described(plan, _prefix(each, inventories))]
     summary = f"To repin: {len(due)}." if due else f"There is nothing to repin in {invocation.place()}."
     text = "\n".join([*map(one_line, lines), summary])
@@ -61,11 +62,12 @@ def repin(
         for inventory, plan in plans.items() if agreed and not dry_run else ():
             if not keep_going and any(move.ending.stops for move in moves.values()):
                 break
-            for move in move_all(inventory.aws, plan.families, keep_going=keep_going, wait=wait):
+            earlier = wait_for_earlier(inventory.aws, plan.targets, inventory.services) if wait else ()
+            for move in chain(move_all(inventory.aws, plan.families, keep_going=keep_going, wait=wait), earlier):
                 moves[move.target] = move
                 say(_ended(move, inventory, inventories), stderr=as_json)
     finally:
-        if agreed and not dry_run and (unreached := len(due) - len(moves)):
+        if agreed and not dry_run and (unreached := len(due - moves.keys())):
             say(
                 f"Stopped with {unreached} to go. Run this again, or with --keep-going to pass over failures.",
                 stderr=True,
@@ -112,7 +114,8 @@ def _pin(pin: Pin) -> str:
 
 
 def _why_it_moves(pin: Pin) -> str:
-    return {Standing.LOST: " (its snapshot is lost)", Standing.REVOKED: " (revoked)"}.get(pin.standing, "")
+    guess = " (the template no longer has it, so it is taken to follow the latest version)" if pin.unwritten else ""
+    return {Standing.LOST: " (its snapshot is lost)", Standing.REVOKED: " (revoked)"}.get(pin.standing, "") + guess
 
 
 def _ended(move: Move, inventory: Inventory, inventories: Sequence[Inventory]) -> str:

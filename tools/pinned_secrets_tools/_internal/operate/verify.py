@@ -14,7 +14,7 @@ from pinned_secrets._internal.account.images import ecr_images, unavailable
 from pinned_secrets._internal.account.inventory import Inventory, Stored
 from pinned_secrets._internal.account.labels import with_labels
 from pinned_secrets._internal.account.ownership import owner_of, too_new
-from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
+from pinned_secrets._internal.account.pins import Pin, Standing, pins_in, selections_for
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.account.sources import Sources
 from pinned_secrets._internal.account.stacks import stack_of
@@ -143,7 +143,7 @@ class _Verifier:
         try:
             if stack := stack_of(self._inventory.aws, owner):
                 template = stack.processed()
-                selections = {slot: template.selections(logical_id, slot) for slot in revision.slots}
+                selections = {slot: selections_for(template, logical_id, revision, slot) for slot in revision.slots}
         except AwsError as error:
             message = f"Its template wasn't read, so each pin is compared with the latest version: {failure(error)}."
             cautions.append(Remark(revision.name, Level.WARNING, message, code="unreadable"))

@@ -6,9 +6,10 @@ from enum import StrEnum
 from itertools import islice, product
 
 from pinned_secrets._internal.account.inventory import Stored
-from pinned_secrets._internal.account.processed import Selection
+from pinned_secrets._internal.account.ownership import is_pipelines
+from pinned_secrets._internal.account.processed import Processed, Selection
 from pinned_secrets._internal.model.references import Parameter, Secret, Source
-from pinned_secrets._internal.model.revisions import Slot
+from pinned_secrets._internal.model.revisions import Revision, Slot
 from pinned_secrets._internal.stored import snapshots
 from pinned_secrets._internal.stored.rollbacks import RolledBack
 from pinned_secrets._internal.stored.snapshot_names import label_of
@@ -94,6 +95,11 @@ class Pin:
         return not self.selection.fixed
 
     @property
+    def unwritten(self) -> bool:
+        """Whether it is only taken to follow, since the template doesn't have its source."""
+        return self.selection is _UNWRITTEN
+
+    @property
     def stale(self) -> bool:
         return self.standing.stale
 
@@ -121,6 +127,16 @@ class Pin:
         return f"{self.name} {pinned}".rstrip() + (f" → {current}" if moved else "")
 
 
+def selections_for(template: Processed | None, logical_id: str, revision: Revision, slot: Slot) -> list[Selection]:
+    """How that variable's versions are chosen. A pipeline that names a version id of its own means that version."""
+    selections = template.selections(logical_id, slot) if template else []
+    if isinstance(slot.source, Secret) and is_pipelines(revision):
+        chosen = selection_of(slot.source, selections)
+        if chosen is _UNWRITTEN or not chosen.of_variable:
+            return [Selection(slot.source, fixed=True, of_variable=False)]
+    return selections
+
+
 def pins_in(slot: Slot, stored: Mapping[str, Stored], selections: Sequence[Selection] = ()) -> Iterator[Pin]:
     """They have yet to be judged. `stored` has the snapshots that exist, by name. A secret that floats has no pin."""
     if slot.snapshot is None:
@@ -128,8 +144,9 @@ def pins_in(slot: Slot, stored: Mapping[str, Stored], selections: Sequence[Selec
             yield Pin(slot, Origin(slot.source), selection_of(slot.source, selections))
         return
     found = stored.get(slot.snapshot.name)
+    own = [each for each in selections if each.of_variable] or [_UNWRITTEN]
     if found and found.too_new:
-        yield from (Pin(slot, None, each, reason=found.too_new) for each in selections or [_UNWRITTEN])
+        yield from (Pin(slot, None, each, reason=found.too_new) for each in own)
     elif found and found.description:
         standing = Standing.LOST if found.fault else Standing.UNKNOWN
         for origin in found.description.origins:
@@ -137,7 +154,7 @@ def pins_in(slot: Slot, stored: Mapping[str, Stored], selections: Sequence[Selec
     elif sole := _sole_source(slot.snapshot):
         yield Pin(slot, Origin(sole), selection_of(sole, selections), Standing.LOST)
     else:
-        for selection in selections or [_UNWRITTEN]:
+        for selection in own:
             yield Pin(slot, _lost_origin(slot.snapshot, selection), selection, Standing.LOST)
 
 
@@ -171,8 +188,9 @@ def selection_of(source: Source, selections: Sequence[Selection]) -> Selection:
     """One value may hold a source twice: at a fixed version, and at the current one."""
     named = [each for each in selections if each.source and _same_source(source, each.source)]
     exact = [each for each in named if each.source and each.source.version == source.version]
+    same_key = [each for each in named if getattr(each.source, "key", "") == getattr(source, "key", "")]
     unnamed = [each for each in selections if each.source is None]
-    return min(exact or named or unnamed, key=lambda each: each.fixed, default=_UNWRITTEN)
+    return min(exact or same_key or named or unnamed, key=lambda each: each.fixed, default=_UNWRITTEN)
 
 
 def _sole_source(snapshot: Parameter) -> Parameter | None:

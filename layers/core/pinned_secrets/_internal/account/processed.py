@@ -30,6 +30,8 @@ class Selection:
     """Whether the template gives the version: in so many words, by a parameter or by a declared secret."""
     alias: str = ""
     """The label or stage that it follows."""
+    of_variable: bool = True
+    """Whether the template has that variable. A pipeline, or a later template, may have renamed it."""
 
 
 def definitions_in(template: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -76,21 +78,22 @@ class Processed:
         return self._named(self.properties(logical_id).get("ContainerDefinitions"), name)
 
     def selections(self, logical_id: str, slot: Slot) -> list[Selection]:
-        """One for each source of the variable."""
-        return [part for part in self.parts(logical_id, slot) if isinstance(part, Selection)]
+        """One for each source of the variable. For a variable that it doesn't have, those of all the others."""
+        if own := [part for part in self.parts(logical_id, slot) if isinstance(part, Selection)]:
+            return own
+        parts = self._parts_of(self._entries(self._all_containers(logical_id), log=False))
+        parts += self._parts_of(self._entries(self._all_containers(logical_id), log=True))
+        return [replace(part, of_variable=False) for part in parts if isinstance(part, Selection) and part.source]
 
     def parts(self, logical_id: str, slot: Slot) -> list[str | Selection]:
-        """Its sources, and the text around them."""
-        holders, key, variable = self.containers(logical_id, slot.container), "Secrets", slot.variable
-        if variable.startswith("log:"):
-            holders, key = (
-                [section(self.scope.chosen(each.get("LogConfiguration"))) for each in holders],
-                "SecretOptions",
-            )
-        entries = (each for holder in holders for each in self._named(holder.get(key), variable.removeprefix("log:")))
-        parts = (part for entry in entries for part in self._taken(entry.get("Parts", [entry])))
-        read = (self._selection(part) if "ValueFrom" in part else self.text(part.get("Text", "")) for part in parts)
-        return [part for part in read if part]
+        """Its sources, and the text around them. A container of another name may have the variable."""
+        log, variable = slot.variable.startswith("log:"), slot.variable.removeprefix("log:")
+
+        def entries(containers: list[dict[str, Any]]) -> list[dict[str, Any]]:
+            return [entry for each in containers for entry in self._named(self._entries([each], log=log), variable)]
+
+        own = entries(self.containers(logical_id, slot.container))
+        return self._parts_of(own or entries(self._all_containers(logical_id)))
 
     def text(self, node: Any) -> str:
         """The node's value, with `UNKNOWN` for what can't be told."""
@@ -113,6 +116,23 @@ class Processed:
                     return False
             node = node[key]
         return True
+
+    def _all_containers(self, logical_id: str) -> list[dict[str, Any]]:
+        return self._taken(self.properties(logical_id).get("ContainerDefinitions"))
+
+    def _entries(self, containers: list[dict[str, Any]], *, log: bool) -> list[dict[str, Any]]:
+        lists = (
+            section(self.scope.chosen(each.get("LogConfiguration"))).get("SecretOptions")
+            if log
+            else each.get("Secrets")
+            for each in containers
+        )
+        return [entry for each in lists for entry in self._taken(each)]
+
+    def _parts_of(self, entries: list[dict[str, Any]]) -> list[str | Selection]:
+        parts = (part for entry in entries for part in self._taken(entry.get("Parts", [entry])))
+        read = (self._selection(part) if "ValueFrom" in part else self.text(part.get("Text", "")) for part in parts)
+        return [part for part in read if part]
 
     def _taken(self, items: Any) -> list[dict[str, Any]]:
         return [item for item, place in objects(items, Place()) if self.scope.holds(place.guards) is not False]

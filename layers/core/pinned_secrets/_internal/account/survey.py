@@ -11,7 +11,7 @@ from pinned_secrets._internal.account.drift import Drift, Relation, drift
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.labels import with_labels
 from pinned_secrets._internal.account.ownership import is_pipelines, owner_of, readable_record, stack_uuid, too_new
-from pinned_secrets._internal.account.pins import Pin, Standing, pins_in
+from pinned_secrets._internal.account.pins import Pin, Standing, pins_in, selections_for
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.account.sources import Sources
 from pinned_secrets._internal.account.stacks import DeployedStack
@@ -66,9 +66,9 @@ class Definition:
     def revisions(self) -> Collection[Revision]:
         return {each.name: each for each in (*self.users.values(), self.own, self.latest) if each}.values()
 
-    def selections(self, slot: Slot) -> list[Selection]:
+    def selections(self, revision: Revision, slot: Slot) -> list[Selection]:
         """How the template chooses the versions of that variable."""
-        return self.stack.processed().selections(self.logical_id, slot) if self.stack else []
+        return selections_for(self.stack.processed() if self.stack else None, self.logical_id, revision, slot)
 
     def doubts(self, revision: Revision, secret: Collection[Source] = ()) -> list[str]:
         """Why it isn't known how one of its revisions stands."""
@@ -158,8 +158,8 @@ def _definitions(stack: DeployedStack, *, in_use: bool) -> list[Definition]:
 
 def _fixed_at_deploy(definition: Definition) -> bool:
     """Whether only CloudFormation knows a version that the template fixes, as it does a declared secret's."""
-    slots = (slot for revision in definition.users.values() for slot in revision.slots)
-    return any(each.fixed and each.source is None for slot in slots for each in definition.selections(slot))
+    found = (definition.selections(revision, slot) for revision in definition.users.values() for slot in revision.slots)
+    return any(each.fixed and each.source is None for selections in found for each in selections)
 
 
 def _not_evident(inventory: Inventory, definitions: list[Definition]) -> list[Definition]:
@@ -234,7 +234,7 @@ def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
         for definition in definitions
         for revision in definition.revisions
         for slot in revision.slots
-        for pin in pins_in(slot, stored, definition.selections(slot) or _fixed_by_pipeline(revision, slot))
+        for pin in pins_in(slot, stored, definition.selections(revision, slot))
     ]
     for definition in definitions:
         definition.pins = {revision.name: [] for revision in definition.revisions}
@@ -243,11 +243,6 @@ def _judge_pins(inventory: Inventory, definitions: list[Definition]) -> None:
     for definition in definitions:
         own = definition.pins[definition.own.name] if definition.own else []
         definition.pins = {name: [_against_own(pin, own) for pin in pins] for name, pins in definition.pins.items()}
-
-
-def _fixed_by_pipeline(revision: Revision, slot: Slot) -> list[Selection]:
-    """For a variable that the template doesn't have. A pipeline that names a version id means that version."""
-    return [Selection(slot.source, fixed=True)] if not slot.snapshot and is_pipelines(revision) else []
 
 
 def _ask_labels(aws: Aws, definition: Definition) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pinned_secrets._internal.account.inventory import Stored
-from pinned_secrets._internal.account.ownership import is_pipelines, too_new
-from pinned_secrets._internal.account.pins import is_among, pins_in
+from pinned_secrets._internal.account.ownership import too_new
+from pinned_secrets._internal.account.pins import is_among, pins_in, selections_for
 from pinned_secrets._internal.account.processed import Selection
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.errors import AwsError
@@ -129,7 +129,7 @@ class Copier:
         selections = self._selections(slot)
         pins = list(pins_in(slot, self._stored, selections))
         if slot.snapshot is None:
-            if not pins or (not selections and is_pipelines(self._revision)):
+            if all(pin.selection.fixed and not pin.selection.of_variable for pin in pins):
                 return as_it_stands
             return Binding(where, parts_for([Origin(slot.source)], selections, self._wanted), Mode.PINNED)
         found = self._stored.get(slot.snapshot.name)
@@ -154,7 +154,7 @@ class Copier:
         return recipe
 
     def _selections(self, slot: Slot) -> list[Selection]:
-        return self._job.stack.processed().selections(self._job.owner.logical_id, slot)
+        return selections_for(self._job.stack.processed(), self._job.owner.logical_id, self._revision, slot)
 
     def _wanted(self, source: Source) -> bool:
         """A pin whose source has been deleted has nowhere to move, and doesn't hold the others back."""

@@ -6,15 +6,17 @@ from enum import StrEnum
 
 from pinned_secrets._internal.account.errors import UsageError, failure
 from pinned_secrets._internal.account.usage import UserKind
+from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.clock import Pacer
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.session import THREADS, Aws, chunks, in_parallel
 from pinned_secrets._internal.model.problems import Problem, Refusal
-from pinned_secrets._internal.model.revisions import short_name
+from pinned_secrets._internal.model.revisions import family_of, short_name
 from pinned_secrets._internal.repin import handover, switching
 from pinned_secrets._internal.repin.client import ask
 from pinned_secrets._internal.repin.plan import Target
 from pinned_secrets._internal.repin.protocol import REPIN, RepinReply, RepinRequest
+from pinned_secrets._internal.stored.repins import repin_on
 
 _MOST_RELEASES = 3
 
@@ -57,6 +59,10 @@ class Move:
 def move_all(aws: Aws, families: Sequence[Sequence[Target]], *, keep_going: bool, wait: bool) -> Iterator[Move]:
     """One family first, and then several at a time. After a failure no more are begun, unless `keep_going`."""
     pacer = Pacer(aws.clock)
+    by_name: dict[str, list[Sequence[Target]]] = {}
+    for targets in families:  # Resources that share a family take turns, or one would bury the other's copies.
+        by_name.setdefault(family_of(targets[0].revision.arn), []).append(targets)
+    turns = list(by_name.values())
 
     def paced(targets: Sequence[Target]) -> list[Move]:
         """Throttling in the function would hold a copy of older code at the top of its family for longer."""
@@ -64,8 +70,9 @@ def move_all(aws: Aws, families: Sequence[Sequence[Target]], *, keep_going: bool
             pacer.wait("ecs:RegisterTaskDefinition", aws.region)
         return move_family(aws, targets)
 
-    for wave in (families[:1], *chunks(families[1:], THREADS)):
-        moves = [move for found in in_parallel(paced, wave) for move in found]
+    for wave in (turns[:1], *chunks(turns[1:], THREADS)):
+        found = in_parallel(lambda groups: [move for targets in groups for move in paced(targets)], wave)
+        moves = [move for each in found for move in each]
         stop = False
         for move in moves:
             ended = _waited_for(aws, move) if wait else move
@@ -73,6 +80,15 @@ def move_all(aws: Aws, families: Sequence[Sequence[Target]], *, keep_going: bool
             yield ended
         if stop and not keep_going:
             return
+
+
+def wait_for_earlier(aws: Aws, targets: Collection[Target], services: Collection[ecs.Service]) -> Iterator[Move]:
+    """A run that was cut short has left deployments under way, whose old tasks still hold the old version."""
+    unsettled = {str(each) for each in services if each.primary and not switching.settled(each)}
+    for target in targets:
+        user = target.user
+        if user and user.name in unsettled and target.pins and not target.due and repin_on(target.revision):
+            yield _waited_for(aws, Move(target, Ending.REPINNED, target.revision.arn))
 
 
 def move_family(aws: Aws, targets: Sequence[Target]) -> list[Move]:

@@ -28,12 +28,19 @@ def switch_unless_released(aws: Aws, service: ecs.Service, revision: str) -> boo
     return not released
 
 
+def settled(service: ecs.Service) -> bool:
+    """Whether its latest deployment has completed. Behind a Classic Load Balancer, ECS gives no state."""
+    primary = service.primary
+    steady = len(service.deployments) == 1 and primary.get("runningCount") == primary.get("desiredCount")
+    return primary.get("rolloutState") == "COMPLETED" or (steady and "rolloutState" not in primary)
+
+
 def wait(aws: Aws, cluster: str, name: str, revision: str, seconds: float = WAIT_SECONDS) -> str | None:
     """Returns why the switch to that `family:number` didn't complete, or `None` once it has."""
     shows_by = aws.clock.now() + _START_SECONDS
     for _ in aws.clock.attempts(aws.clock.now() + seconds, _POLL_SECONDS):
-        deployments = find_service(aws, cluster, name).deployments
-        ours = [each for each in deployments if short_name(each["taskDefinition"]) == revision]
+        service = find_service(aws, cluster, name)
+        ours = [each for each in service.deployments if short_name(each["taskDefinition"]) == revision]
         primary = next((each for each in ours if each["status"] == "PRIMARY"), None)
         if primary is None:
             if aws.clock.now() > shows_by:
@@ -42,7 +49,6 @@ def wait(aws: Aws, cluster: str, name: str, revision: str, seconds: float = WAIT
         shows_by = 0
         if primary.get("rolloutState") == "FAILED":
             return f"The deployment failed: {primary.get('rolloutStateReason', 'see the service events')}"
-        steady = len(deployments) == 1 and primary.get("runningCount") == primary.get("desiredCount")
-        if primary.get("rolloutState") == "COMPLETED" or (steady and "rolloutState" not in primary):
+        if settled(service):
             return None
     return "The deployment is still in progress. See the service's events."

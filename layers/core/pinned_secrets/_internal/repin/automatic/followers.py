@@ -212,7 +212,9 @@ class _Examiner:
         }
         stored = self._sources.snapshots(revision for revision, _ in revisions.values())
         pins = {
-            arn: [pin for slot in revision.slots for pin in pins_in(slot, stored, definition.selections(slot))]
+            arn: [
+                pin for slot in revision.slots for pin in pins_in(slot, stored, definition.selections(revision, slot))
+            ]
             for arn, (revision, definition) in revisions.items()
         }
         judged = iter(self._sources.judged([pin for each in pins.values() for pin in each]) if pins else ())

@@ -40,14 +40,17 @@ def delete(job: Invocation) -> None:
     plan = decide(facts)
     ending = {arn: facts.ours[arn] for arn in plan.revisions if arn in facts.ours}
     revisions = _unused_revisions(job, plan, failed=job.phase.undoing)
-    snapshots = _unused_snapshots(job, revisions) if plan.snapshots else []
+    holders = _snapshot_holders(job, revisions) if plan.snapshots else {}
+    if job.phase is not Phase.UNDOING_UPDATE and (copies := _copies_elsewhere(job, holders, plan)):
+        revisions += copies
+        holders = _snapshot_holders(job, revisions)
 
     if job.phase is Phase.UNDOING_UPDATE or (plan.snapshots and not job.phase.removes_everything):
         _note_former(job, {arn: record for arn, record in ending.items() if arn not in revisions})
     elif revisions and not plan.snapshots:
         _note_spared(job, {arn: record for arn, record in facts.ours.items() if arn not in revisions})
     _deregister(job, revisions)  # Revisions first: an ACTIVE one must never lack its snapshots.
-    _delete_snapshots(job, snapshots)
+    _delete_snapshots(job, holders)
     if job.phase is Phase.UNDOING_UPDATE:
         _note_undone(job, ending, revisions)
 
@@ -61,7 +64,7 @@ def undo(job: Invocation, made: Mapping[str, RevisionRecord]) -> None:
 
 
 def delete_unused_snapshots(job: Invocation) -> None:
-    _delete_snapshots(job, _unused_snapshots(job, []))
+    _delete_snapshots(job, _snapshot_holders(job, []))
 
 
 def _deregister(job: Invocation, revisions: Iterable[str]) -> None:
@@ -70,8 +73,10 @@ def _deregister(job: Invocation, revisions: Iterable[str]) -> None:
         job.log("Deregistered a revision", revision=arn)
 
 
-def _delete_snapshots(job: Invocation, snapshots: list[str]) -> None:
-    if snapshots:
+def _delete_snapshots(job: Invocation, holders: Mapping[str, list[str]]) -> None:
+    if kept := {name: revisions[:10] for name, revisions in holders.items() if revisions}:
+        job.log("Kept snapshots that are in use", snapshots=kept)
+    if snapshots := sorted(holders.keys() - kept):
         ssm.delete(job.aws, snapshots)
         job.log("Deleted snapshots", snapshots=snapshots)
 
@@ -137,7 +142,20 @@ def _unused_revisions(job: Invocation, plan: CleanupPlan, *, failed: bool = Fals
     return unused
 
 
-def _unused_snapshots(job: Invocation, leaving: list[str]) -> list[str]:
+def _copies_elsewhere(job: Invocation, holders: Mapping[str, list[str]], plan: CleanupPlan) -> list[str]:
+    """What `repin` has made of clones in a pipeline's own family. Only the snapshots that they hold lead to them."""
+    families = set(map(family_of, plan.revisions))
+    lineage = Lineage(_search(job, _SNAPSHOT_CALLS), job.event.owner)
+    try:
+        lineage.add_named(name for names in holders.values() for name in names if family_of(name) not in families)
+    except _UNFINISHED as error:
+        _log_unfinished(job, "its repinned copies in other families", error)
+        return []
+    return _unused_revisions(job, CleanupPlan(tuple(lineage.repinned), snapshots=True))
+
+
+def _snapshot_holders(job: Invocation, leaving: list[str]) -> dict[str, list[str]]:
+    """Each of the resource's snapshots, with the revisions that go on holding it."""
     owner, aws = job.event.owner, _search(job, _SNAPSHOT_CALLS)
     usage = Usage(aws)
     try:
@@ -149,10 +167,8 @@ def _unused_snapshots(job: Invocation, leaving: list[str]) -> list[str]:
         holders = usage.snapshot_holders(revisions) if ours else {}
     except _UNFINISHED as error:
         _log_unfinished(job, "its snapshots, which `pinned-secrets prune` can remove,", error)
-        return []
-    if kept := {each.name: holders[each.name][:10] for each in ours if each.name in holders}:
-        job.log("Kept snapshots that are in use", snapshots=kept)
-    return sorted(each.name for each in ours if each.name not in holders)
+        return {}
+    return {each.name: holders.get(each.name, []) for each in ours}
 
 
 def _note_spared(job: Invocation, staying: Mapping[str, RevisionRecord]) -> None:
