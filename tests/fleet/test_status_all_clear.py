@@ -181,5 +181,19 @@ def test_a_definition_that_nothing_runs_is_current_once_it_is_repinned(account):
         ("shop:2", "repinned", True)
     ]
     assert verdict(account) == 0
+    region.release(region.latest(), "web:2")
+    assert verdict(account) == 0
     account.put("/shop/db", "three")
+    assert verdict(account) == 1
+
+
+def test_a_definition_that_nothing_runs_is_behind_if_a_pipeline_brought_an_old_pin_back(account):
+    region = Region(account)
+    stack = region.deploy()
+    old = stack.revision
+    account.put("/shop/db", "two")
+    stack.deploy(stack.properties | {"Cpu": "256"})
+
+    region.release(old, "web:2")
+
     assert verdict(account) == 1

@@ -18,7 +18,6 @@ from pinned_secrets._internal.model.images import Image
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.model.revisions import Revision
 from pinned_secrets._internal.repin.automatic.stages import State, Step
-from pinned_secrets._internal.stored.repins import repin_on
 from pinned_secrets_tools._internal.operate.automatic import automatic_steps
 from pinned_secrets_tools._internal.operate.naming import Scope
 from pinned_secrets_tools._internal.operate.unpinned import floating_pins, native_pins
@@ -109,8 +108,8 @@ def region_status(
     usage = Usage(inventory.aws)
     users = usage.readable_users(UserKind if secret else (UserKind.SERVICE, *STARTERS))
     definitions = survey(inventory, scope.stacks, orphans=whole_region, users=users)
-    if maybe_repinned := [each for each in definitions if _is_idle(each) and _own_stale_pins(each, secret)]:
-        judge(inventory, maybe_repinned, latest=True)
+    if idle := list(filter(_is_idle, definitions)):
+        judge(inventory, idle, latest=True)
     rows = [row for definition in definitions for row in _rows(inventory.home.region, definition, secret)]
     if secret:
         rows += _outsiders(inventory, set(users) - {row.user for row in rows}, secret)
@@ -126,12 +125,13 @@ def region_status(
 
 
 def _rows(region: str, definition: Definition, secret: Collection[Source]) -> Iterator[Row]:
-    """If nothing runs a definition and it has been repinned, its row is of that copy, which its family now gives."""
+    """If nothing runs a definition, its family's latest has the row where that stands otherwise, as after a repin."""
     own, latest = definition.own, definition.latest
+    behind = _stale_pins(definition, own, secret) if own else []
     users: list[tuple[User | None, Revision]] = [*definition.users.items()]
     if own and _is_idle(definition):
-        users.append((None, latest if latest and repin_on(latest) else own))
-    behind = _own_stale_pins(definition, secret)
+        differs = latest and _stale_pins(definition, latest, secret) != behind
+        users.append((None, latest if latest and differs else own))
     for user, revision in users:
         pins = [pin for pin in definition.pins[revision.name] if pin.is_of(secret)]
         stale = {pin.place for pin in pins if pin.stale}
@@ -143,9 +143,8 @@ def _is_idle(definition: Definition) -> bool:
     return all(user.kind is UserKind.TASK for user in definition.users)
 
 
-def _own_stale_pins(definition: Definition, secret: Collection[Source]) -> list[Pin]:
-    pins = definition.pins[definition.own.name] if definition.own else []
-    return [pin for pin in pins if pin.stale and pin.is_of(secret)]
+def _stale_pins(definition: Definition, revision: Revision, secret: Collection[Source]) -> list[Pin]:
+    return [pin for pin in definition.pins[revision.name] if pin.stale and pin.is_of(secret)]
 
 
 def _outsiders(inventory: Inventory, users: Collection[User], secret: Collection[Source]) -> list[Row]:
