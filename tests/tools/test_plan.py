@@ -1,11 +1,14 @@
 """`plan`, against stacks that the real macro and resource have deployed."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from pinned_secrets._internal.model.names import CUSTOM_TYPE
 from tests.support.account import READ_ALL
 from tests.support.images import PULL, push, uri
+from tests.support.macro import PROVIDER, run
 from tests.support.templates import OWN_ROLE, TemplateStack, ref, resource, role, run_cli, secure, sub, template
 
 SERVICE = resource("ECS::Service", TaskDefinition=ref("Task"))
@@ -27,12 +30,12 @@ def stack(account):
 
 @pytest.fixture
 def plan(account, tmp_path):
-    def run(written, *arguments, code=0):
+    def planned(written, *arguments, code=0):
         result = run_cli(account, tmp_path, "plan", written, "--stack", "shop", *arguments)
         assert result.exit_code == code, result.stdout + result.stderr
         return result.stdout
 
-    return run
+    return planned
 
 
 def release(account, stack, image):
@@ -178,3 +181,29 @@ def test_markdown_keeps_names_as_text(stack, plan):
     assert "**The deploy would be refused.**" in text
     assert "| `` web/a\\|b`<i>@team\\n# c `` |  | *none* | `/shop/db (version 1)` |" in text.splitlines()
     assert "**Deny** at ```` Task/web/``` ````:\n\n```text\nparameter /shop/none doesn't exist" in text
+
+
+def test_declared_secrets_with_a_loss_first(account, plan):
+    def declaring(**names):
+        secrets = {
+            key: {"Type": "PinnedSecrets::SecureString", "Properties": {"Name": f"/shop/{name}", "Generate": {}}}
+            for key, name in names.items()
+        }
+        secrets["Kept"]["UpdateReplacePolicy"] = "Retain"
+        return {"Transform": "PinnedSecrets", "Resources": secrets}
+
+    account.install_provider(WritableNames="/shop/*")
+    stack, before = TemplateStack(account), {"Kept": "kept", "Moved": "moved", "Gone": "gone"}
+    stack.stack.status = "CREATE_COMPLETE"
+    stack.output = run(declaring(**before), provider=replace(PROVIDER, writable_names=("/shop/*",)))
+    stack.made, stack.attributes = dict.fromkeys(before, CUSTOM_TYPE), {key: f"/shop/{before[key]}" for key in before}
+    after = declaring(New="new", Kept="kept2", Moved="moved2")
+
+    assert plan(after).splitlines() == [
+        "Declared secrets",
+        "  - Gone  /shop/gone is DELETED, with all its versions",
+        "  ~ Moved  /shop/moved is DELETED, with all its versions; /shop/moved2 is created with a new value",
+        "  ~ Kept  /shop/kept leaves the stack, and is kept; /shop/kept2 is created with a new value",
+        "  + New  /shop/new is created",
+    ]
+    assert "#### Declared secrets\n\n- `Gone`: `/shop/gone` is DELETED" in plan(after, "--format", "markdown")

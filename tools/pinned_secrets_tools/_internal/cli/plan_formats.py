@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pinned_secrets._internal.access import Verdict
+from pinned_secrets_tools._internal.check.declared import Action, SecretChange
 from pinned_secrets_tools._internal.check.report import Report
 from pinned_secrets_tools._internal.cli.layout import one_line
 from pinned_secrets_tools._internal.cli.reports import findings_as_data
@@ -18,6 +19,14 @@ _OUTLOOK = {
     Verdict.UNKNOWN: "Only the deploy can tell whether it will succeed.",
     Verdict.DENY: "The deploy would be refused.",
 }
+_ACTIONS = {
+    Action.DELETED: ("-", "is DELETED, with all its versions"),
+    Action.REPLACED: ("~", "is created with a new value"),
+    Action.UNKNOWN: ("?", "may get a new value, or be replaced"),
+    Action.NEW_VALUE: ("~", "gets a new value"),
+    Action.CREATED: ("+", "is created"),
+    Action.RETAINED: ("-", "leaves the stack, and is kept"),
+}
 
 
 def as_data(plan: DeployPlan) -> dict[str, Any]:
@@ -26,12 +35,15 @@ def as_data(plan: DeployPlan) -> dict[str, Any]:
         for each in plan.comparisons
         for change in each.changes
     ]
-    data = {"verdict": plan.verdict, "stack": plan.stack, "exists": plan.exists, "changes": found}
-    return data | findings_as_data(plan.checked)
+    data = {"verdict": plan.verdict, "stack": plan.stack, "exists": plan.exists}
+    declared = [{"nested_stack": nested_stack, **asdict(each)} for nested_stack, each in plan.secrets]
+    return data | {"declared_secrets": declared, "changes": found} | findings_as_data(plan.checked)
 
 
 def as_text(plan: DeployPlan) -> str:
-    lines = []
+    lines = ["Declared secrets"] if plan.secrets else []
+    for nested_stack, each in plan.secrets:
+        lines.append(f"  {_ACTIONS[each.action][0]} {_within(nested_stack, each.resource)}  {_fate(each, str)}")
     for comparison in (each for each in plan.comparisons if each.changes):
         lines.append(_within(comparison.nested_stack, comparison.definition) + _against(comparison, str))
         for change in comparison.changes:
@@ -46,6 +58,9 @@ def as_markdown(plan: DeployPlan) -> str:
     blocks = [f"### Pinned Secrets plan for {_code(plan.stack)}", f"**{_OUTLOOK[plan.verdict]}**"]
     if not plan.exists:
         blocks.append("The stack doesn't exist, so the deploy would create it.")
+    if plan.secrets:
+        items = (f"- {_code(_within(stack, each.resource))}: {_fate(each, _code)}" for stack, each in plan.secrets)
+        blocks += ["#### Declared secrets", "\n".join(items)]
     for comparison in (each for each in plan.comparisons if each.changes):
         rows = ["| What | Source | Now | After the deploy |", "|---|---|---|---|"]
         for change in comparison.changes:
@@ -80,6 +95,13 @@ def _if_unchanged(plan: DeployPlan) -> list[str]:
 
 def _within(nested_stack: str | None, name: str) -> str:
     return f"{nested_stack}/{name}" if nested_stack else name
+
+
+def _fate(secret: SecretChange, name: Callable[[str], str]) -> str:
+    told = f"{name(secret.name)} {_ACTIONS[secret.action][1]}"
+    if secret.replaces:
+        return f"{name(secret.replaces)} {_ACTIONS[Action.DELETED if secret.loses else Action.RETAINED][1]}; {told}"
+    return told
 
 
 def _against(comparison: Comparison, name: Callable[[str], str]) -> str:
