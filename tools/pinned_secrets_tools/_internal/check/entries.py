@@ -13,13 +13,12 @@ from pinned_secrets._internal.model.references import Kind, Parameter, Secret, S
 from pinned_secrets._internal.preflight.bindings import Binding, Mode
 from pinned_secrets._internal.preflight.findings import denials
 from pinned_secrets._internal.template.branches import Guards
-from pinned_secrets_tools._internal.check.attributes import ATTACHMENT, ROTATION
 from pinned_secrets_tools._internal.check.evaluation import Branches, Evaluation
 from pinned_secrets_tools._internal.check.policies import UNREAD_SNIPPET
 from pinned_secrets_tools._internal.check.rehearsal import Rehearsal
 from pinned_secrets_tools._internal.check.report import finding_of
-from pinned_secrets_tools._internal.check.values import SNIPPET, Resource, Values
-from pinned_secrets_tools._internal.check.writers import StackWriters, listing
+from pinned_secrets_tools._internal.check.values import SNIPPET, Values
+from pinned_secrets_tools._internal.check.writers import SourceWriters, StackWriters, listing
 
 UNNAMED = finding_of(
     "Its name is known only at deploy time, when the resource checks it. "
@@ -27,7 +26,6 @@ UNNAMED = finding_of(
     "Another stack's export or output must exist, and takes the rights in the statement Application.",
     code="known-at-deploy",
 )
-_REWRITING = (ATTACHMENT, ROTATION)
 _UNCHECKED = "The setting Unchecked leaves it as it is written, and the deploy doesn't check it."
 _UNREAD_TAGS = "The role's tags can't be read here, so only the deploy can tell its namespace."
 _MOVED = (
@@ -48,8 +46,7 @@ class Entry:
     path: Path
     written: dict[str, Any]
     uses: Sequence[Use]
-    writers: Sequence[Resource]
-    """What may write its sources in this deploy."""
+    writers: SourceWriters
     refusals: Sequence[Problem]
     """The macro's. The resource then never runs."""
     moved: bool
@@ -76,7 +73,7 @@ class Entry:
         read, forecast, overlay = binding.reads[position], self.rehearsal.forecast, self.rehearsal.overlay
         if binding.mode is Mode.FLOATING or overlay.is_unnamed(read.source):
             return None
-        if not read.fixed and (overlay.creator(read.source) or any(each.type in _REWRITING for each in self.writers)):
+        if not read.fixed and (overlay.creator(read.source) or self.writers.rewrite):
             return None
         if read.source.version or self.path not in forecast.plan.pins or self.path in forecast.doubts:
             return read.source.version or None
@@ -84,8 +81,8 @@ class Entry:
 
     def _may_be_written_first(self, refusal: Problem) -> bool:
         """A nested stack's macro runs when that stack's turn comes, and may then find what it didn't today."""
-        path = self.rehearsal.values.path
-        return refusal.code == "missing-source" and any(each.values.path[: len(path)] != path for each in self.writers)
+        path, writers = self.rehearsal.values.path, self.writers.resources
+        return refusal.code == "missing-source" and any(each.values.path[: len(path)] != path for each in writers)
 
     def _findings(self) -> Iterator[Finding]:
         spec = self.rehearsal.spec
@@ -131,7 +128,7 @@ class Entry:
     def _unseen_writers(self, binding: Binding) -> str:
         """What may change a source in ways that the overlay doesn't show."""
         overlay, values = self.rehearsal.overlay, self.rehearsal.values
-        unseen = set(self.writers)
+        unseen = set(self.writers.resources)
         for read in binding.reads:
             # A stack that exists may have had more versions of one that can't be looked up.
             hidden = read.fixed and values.stand_ins.origins(read.source.arn)
@@ -192,7 +189,9 @@ def entries(
             refused = evaluation.refusals.get(rehearsal.spec.name, ())
             refusals = [each for each in refused if each.path in places or each.where == where]
             binding = rehearsal.findings.bindings.get(path)
-            writing = writers.of(uses, [read.source for read in binding.reads], rehearsal.overlay) if binding else []
+            writing = SourceWriters()
+            if binding:
+                writing = writers.of(uses, [read.source for read in binding.reads], rehearsal.overlay)
             moved = branches.definition.taken_over and any(use.kind and use.pinned for use in uses)
             found.append(Entry(rehearsal, names, where, path, written, uses, writing, refusals, moved))
     return found

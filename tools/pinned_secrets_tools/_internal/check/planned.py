@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from pinned_secrets._internal.account.difference import ROLES, Content, Outline, Place
@@ -23,7 +24,7 @@ from pinned_secrets_tools._internal.check.overlay import Overlay
 from pinned_secrets_tools._internal.check.rehearsal import Rehearsal, read_definition
 from pinned_secrets_tools._internal.check.target import SERVICE
 from pinned_secrets_tools._internal.check.values import Resource, Values
-from pinned_secrets_tools._internal.check.writers import StackWriters, listing
+from pinned_secrets_tools._internal.check.writers import SourceWriters, StackWriters, listing
 from pinned_secrets_tools._internal.templates import preview
 
 AT_DEPLOY = "known only at deploy time"
@@ -52,12 +53,12 @@ def planned_definitions(
 ) -> Iterator[PlannedDefinition]:
     """`writes` tells whether this deploy has one of the writers act."""
     values, left_native = evaluation.values, evaluation.values.of_type(NATIVE_TYPE)
-    resource_ids = {}
+    resource_ids, acting = {}, cache(lambda found: listing(filter(writes, found.resources), "and"))
     for name, branches in evaluation.definitions.items():
         main, written_id = rehearsals[name][0], branches.definition.logical_id
         if preview.declares_macro(evaluation.template) or not branches.definition.taken_over:
             yield _pinned_definition(
-                main, entries(evaluation, branches, next(iter(branches.uses)), main, writers), writes
+                main, entries(evaluation, branches, next(iter(branches.uses)), main, writers), acting
             )
         else:
             properties = section(values.resolved(section(evaluation.template, "Resources", written_id, "Properties")))
@@ -81,8 +82,9 @@ def named_definitions(values: Values) -> dict[str, set[str]]:
 
 
 def _pinned_definition(
-    rehearsal: Rehearsal, judged: Sequence[Entry], writes: Callable[[Resource], bool]
+    rehearsal: Rehearsal, judged: Sequence[Entry], acting: Callable[[SourceWriters], str]
 ) -> PlannedDefinition:
+    """`acting` names the writers that this deploy has act."""
     spec, plan, show = rehearsal.spec, rehearsal.forecast.plan, rehearsal.values.stand_ins.shown
     by_path, contents, notes = {entry.path: entry for entry in judged}, {}, {}
     for path, binding in plan.bindings.items():
@@ -90,7 +92,7 @@ def _pinned_definition(
             (binding.container, binding.variable),
             list(dict.fromkeys(each.source for each in binding.reads)),
         )
-        changed = list(filter(writes, by_path[path].writers)) if path in by_path else []
+        changed = acting(by_path[path].writers) if path in by_path else ""
         unsettled = _unsettled(rehearsal, binding, doubted=bool(changed) or path in rehearsal.forecast.doubts)
         if binding.mode is Mode.FLOATING:
             contents[place] = Content.of(sources, spec.home)
@@ -101,7 +103,7 @@ def _pinned_definition(
             versions = tuple(each.version if each.version and each not in unsettled else AT_DEPLOY for each in sources)
             contents[place] = replace(Content.of(sources, spec.home), versions=versions)
             if changed and unsettled:
-                notes[show(place[0]), show(place[1])] = f"this deploy changes {listing(changed, 'and')}"
+                notes[show(place[0]), show(place[1])] = f"this deploy changes {changed}"
     outline = _outline(rehearsal.resource, spec, plan.request, contents, plan.tag_notes)
     return PlannedDefinition(spec.name, rehearsal.resource.id, True, outline, notes)
 

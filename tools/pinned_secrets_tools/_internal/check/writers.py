@@ -1,6 +1,7 @@
 """What in an application may write a variable's sources."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from pinned_secrets._internal.macro.uses import Use
@@ -15,22 +16,33 @@ from pinned_secrets_tools._internal.check.values import Resource
 _MOST_NAMED = 3
 
 
+@dataclass(frozen=True)
+class SourceWriters:
+    """What may write one variable's sources in this deploy. Variables with the same writers share one."""
+
+    resources: frozenset[Resource] = frozenset()
+    rewrite: bool = False
+    """Whether one of them attaches or rotates a secret."""
+
+
 class StackWriters:
     """For one stack's variables. It knows more than the macro: other stacks' resources, and names from exports."""
 
     def __init__(self, application: Application, evaluation: Evaluation) -> None:
         self._application, self._evaluation, self._values = application, evaluation, evaluation.values
         self._earlier = tuple(application.code_before(evaluation.values.path))
-        self._narrowed = cache(self._narrow)
+        self._shared = cache(self._gathered)
 
-    def of(self, uses: Sequence[Use], sources: Sequence[Source], overlay: Overlay) -> list[Resource]:
+    def of(self, uses: Sequence[Use], sources: Sequence[Source], overlay: Overlay) -> SourceWriters:
         named = not any(self._values.stand_ins.is_vague(each.arn) for each in sources)
-        found = [*self._earlier, *filter(None, map(overlay.creator, sources))]
+        found = list(filter(None, map(overlay.creator, sources)))
         for kind in (ATTACHMENT, ROTATION):
             found += (each for source in sources for each in overlay.naming(overlay.made_arn(source), kind))
-        for use in uses:
-            found += self._narrowed(self._evaluation.writers.of(use), named)
-        return found
+        return self._shared(tuple(found), tuple(map(self._evaluation.writers.of, uses)), named)
+
+    def _gathered(self, found: tuple[Resource, ...], written: tuple[Written, ...], named: bool) -> SourceWriters:
+        resources = frozenset(found).union(self._earlier, *(self._narrow(each, named) for each in written))
+        return SourceWriters(resources, any(each.type in (ATTACHMENT, ROTATION) for each in resources))
 
     def _narrow(self, written: Written, named: bool) -> list[Resource]:
         """Leaves out those of which the overlay tells all that they write."""
