@@ -74,10 +74,12 @@ def provider(aws):
 def deploy(aws, provider, project, templates):
     """Checks one of the app's stacks, deploys it, and then rotates the password. Gives its outputs."""
 
-    def deploy(name):
+    def deploy(name, unread=0):
         put(aws, PASSWORD, "current")
         checked = CliRunner().invoke(app, ["check", str(project / f"cdk.out/{name}.template.json"), "--json"])
-        assert json.loads(checked.stdout)["verdict"] == "allow", checked.stdout
+        report = json.loads(checked.stdout)
+        assert {each["verdict"] for each in report["variables"]} <= {"allow"}, checked.stdout
+        assert [each["code"] for each in report["errors"] + report["doubts"]] == ["not-read"] * unread
         outputs = deployed(aws, Stack(aws, name), templates[name])
         put(aws, PASSWORD, "rotated")
         return outputs
@@ -156,7 +158,7 @@ def test_a_scheduled_task_keeps_its_secrets(aws, deploy):
 
 
 def test_a_databases_rotating_password_floats(aws, deploy):
-    revision = deploy("database")["Revision"]
+    revision = deploy("database", unread=1)["Revision"]  # Its rotation is an application from AWS's repository.
     (secret,) = aws.call("secretsmanager:ListSecrets")["SecretList"]
     aws.call("secretsmanager:PutSecretValue", SecretId=secret["ARN"], SecretString='{"password": "by the schedule"}')
 

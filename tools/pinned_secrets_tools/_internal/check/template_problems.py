@@ -41,8 +41,8 @@ def template_problems(
     yield from unpinned_secrets(template, values.scope)
     for name, kind in values.made.items():
         path = ("Resources", name)
-        if kind.endswith("::MODULE"):
-            yield Problem(name, "this module wasn't read, so what it adds isn't checked.", path, code="not-read")
+        if kind.endswith("::MODULE") or kind == "AWS::CloudFormation::StackSet":
+            yield Problem(name, "its template wasn't read, so what it adds isn't checked.", path, code="not-read")
         elif kind in (*PARAMETERS, SECRET) and _name_is_too_long(values, name):
             yield Problem(name, f"its Name is over {LONGEST_NAME} characters. Shorten it.", path, code="limit")
 

@@ -41,7 +41,9 @@ def read_parameters(path: Path) -> dict[str, str]:
     text = read_text(path)
     numbered = enumerate(map(str.strip, text.split("\n")), 1)
     lines = {number: line for number, line in numbered if line and not line.startswith(("#", ";"))}
-    if _LINE.fullmatch(next(iter(lines.values()), "")):
+    if not lines:
+        raise UsageError(f"{path}: it is empty, or has only comments. {_SHAPES}")
+    if _LINE.fullmatch(next(iter(lines.values()))):
         return dict(pair for number, line in lines.items() for pair in _on_line(line, f"{path}:{number}").items())
     refuse_huge(path, text)
     try:

@@ -1,6 +1,7 @@
 """Templates that the macro can't take, whatever their task definitions hold."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -53,7 +54,7 @@ def loop_may_need_pinning(template: dict[str, Any], by_default: bool) -> bool:
 
 def unexpanded_loops(template: dict[str, Any]) -> Iterator[Problem]:
     for part in ("Resources", "Outputs", "Conditions"):
-        if '"Fn::ForEach::' in _compact(template.get(part)):
+        if re.search('"Fn::ForEach::[^"]*":', _compact(template.get(part))):
             message = f"Fn::ForEach must be expanded first. List AWS::LanguageExtensions before {MACRO} in Transform."
             yield Problem(part, message, (part,), code="bad-transform")
 
