@@ -224,7 +224,7 @@ def test_a_stack_that_cant_be_updated_is_left_alone(operator, status, remedy):
         (["--parameter-overrides", "EditRole=false"], 2, "has no parameter EditRole. It has AllowedRoles"),
         (["--parameter-overrides", "EditRoles=no"], 2, "EditRoles"),
         (["--parameter-overrides", f"ExistingKeyArn=arn:aws:kms:us-west-2:{ACCOUNT}:key/1"], 1, "a key of us-west-2"),
-        (["--regions", "eu-west-1,"], 2, "'' is no region's name"),
+        (["--regions", ","], 2, "takes names with commas between them"),
         (["--regions", "eu-west-1 us-east-1"], 2, "is no region's name"),
     ],
 )
