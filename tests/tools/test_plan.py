@@ -207,3 +207,13 @@ def test_declared_secrets_with_a_loss_first(account, plan):
         "  + New  /shop/new is created",
     ]
     assert "#### Declared secrets\n\n- `Gone`: `/shop/gone` is DELETED" in plan(after, "--format", "markdown")
+
+
+def test_a_policy_that_others_put_on_the_templates_role(account, stack, plan):
+    assert stack.deploy(shop(role=OWN_ROLE, Role=role(READ_ALL))) is None
+    without_rights = shop(role=OWN_ROLE, Role=role())
+    plan(without_rights, code=1)
+
+    account.allow(stack.attributes["Role"], READ_ALL, policy_name="by-hand")
+
+    assert "No secret" in plan(without_rights)

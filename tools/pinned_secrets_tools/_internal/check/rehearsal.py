@@ -117,6 +117,8 @@ def _run_stages(
     aws, account = overlay.today.aws, PlannedAccount(overlay, spec, viewpoint)
     bounds = config and Lenient(**vars(config), stand_ins=overlay.today.stand_ins)
     findings = analysis = preflight(spec, account, bounds)
+    if findings.problems and resource.values.stack.deployed and not viewpoint.with_added:
+        return _run_stages(resource, overlay, spec, replace(viewpoint, with_added=True), config)
     if not spec.settings.analyze_policies:
         analysis = preflight(replace(spec, settings=replace(spec.settings, analyze_policies=True)), account, bounds)
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pinned_secrets._internal.access import Policy, Role
@@ -22,6 +23,8 @@ class Viewpoint:
     late: Collection[str] = ()
     """The policy resources of its stack that aren't applied yet, and so count as they are today."""
     waits_for: Callable[[Resource], bool] = lambda resource: True
+    with_added: bool = False
+    """Whether a role of the application also has the policies that others have put on it. Reading them costs calls."""
 
     def doubts(self, resource: Resource) -> list[str]:
         """What decides whether that resource is there."""
@@ -48,6 +51,7 @@ class PlannedRoles:
         self._managed = {each.attribute(): each for each in self._policies if each.type == MANAGED_POLICY}
         self._unread = any(SNIPPET in values.resources for values in stacks)
         self._attachments: dict[str, list[_Attachment]] = {}
+        self._stacks = stacks
 
     def made(self, role: str) -> Resource | None:
         """`role` is a name or an ARN."""
@@ -70,12 +74,30 @@ class PlannedRoles:
             waiting = {each.replaces for each in attached if each.resource.path in late}
             today = self._account.role(arn) if waiting and not self._stand_ins.origins(arn) else None
             kept = [*role.policies, *(each for each in (today.policies if today else ()) if each.name in waiting)]
+            if viewpoint.with_added and not self._stand_ins.origins(arn):
+                kept += self._added(arn)
         else:
             replaced = {each.replaces for each in applied}
             kept = [each for each in role.policies if each.name not in replaced]
         if self._unread:
             kept.append(policies.unread_policy("a policy", may_deny=False))
         return replace(role, policies=(*kept, *(_policy(each.resource, each.doubts, viewpoint) for each in applied)))
+
+    @cached_property
+    def _before(self) -> "PlannedRoles":
+        return PlannedRoles([each.before or each for each in self._stacks], self._account)
+
+    def _added(self, arn: str) -> list[Policy]:
+        """Those that it has today, and that neither this deploy nor the last one gives it."""
+        today, own = self._account.role(arn), {*self._given(arn), *self._before._given(arn)}
+        return [each for each in (today.policies if today else ()) if each.name not in own]
+
+    def _given(self, role: str) -> Iterator[str]:
+        """The names that the application's policies for it have in the account."""
+        properties = made.properties if (made := self.made(role)) else {}
+        yield from (_inline(*each).name for each in _items(properties.get("Policies")))
+        yield from (f"managed policy {_name(str(each))}" for each, _ in _items(properties.get("ManagedPolicyArns")))
+        yield from (each.replaces for each in self._attached(_name(role)))
 
     def _written(self, made: Resource, viewpoint: Viewpoint) -> Role:
         properties = made.properties
