@@ -31,9 +31,9 @@ def test_one_service_goes_first_and_the_others_follow_a_few_at_a_time(account, a
     assert auto.moved() == ["idle", "small"]
     assert auto.why("big") == "waiting: main/small takes /shop/db:2 first, and has yet to succeed."
     auto.finish()
-    assert (auto.moved(), auto.moved()) == (["a", "b", "c"], [])
+    assert (auto.moved(), auto.moved()) == (["a", "b", "big"], [])
     auto.finish()
-    assert auto.moved() == ["big", "d"]
+    assert auto.moved() == ["c", "d"]
     auto.finish()
     assert auto.run() == {"asked": 7, "behind": 0, "switched": {}, "failed": [], "finished": True, "services": []}
     assert {auto.password(name) for name in auto.history} == {"two"}
@@ -229,3 +229,17 @@ def test_passes_never_overlap():
     function = provider.Installed(AutoRepinClusters="*").properties("AutoRepinFunction")
 
     assert function["ReservedConcurrentExecutions"] == "1"
+
+
+def test_a_secret_that_changes_faster_than_it_spreads_starves_no_service(account, auto):
+    revision = auto.service("a")
+    for name in "bcde":
+        auto.service(name, revision)
+    moved = set()
+    for value in ("two", "three"):
+        account.put("/shop/db", value)
+        for _ in ("the first", "three more"):
+            moved.update(auto.moved())
+            auto.finish()
+
+    assert moved == set("abcde")

@@ -114,3 +114,14 @@ def test_a_deployment_that_failed_without_a_rollback_gets_the_next_version(accou
     assert auto.why("b").startswith("held: /shop/db:2 goes no further, since its deployment to main/a failed.")
     account.put("/shop/db", "three")
     assert auto.moved() == ["a"]
+
+
+@pytest.mark.parametrize("auto", ["history"], indirect=True)
+def test_scaling_the_first_service_to_nothing_doesnt_free_the_version(account, auto):
+    auto.service("b", auto.service("a"))
+    account.put("/shop/db", "two")
+    auto.run()
+    auto.fail("a")
+    account.ecs.update_service(cluster="main", service="a", desiredCount=0)
+
+    assert auto.why("b").startswith("held: /shop/db:2 goes no further, since main/a was taken back")

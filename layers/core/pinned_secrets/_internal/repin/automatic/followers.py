@@ -17,7 +17,7 @@ from pinned_secrets._internal.model.commands import suggested
 from pinned_secrets._internal.model.references import Parameter, Secret, Source
 from pinned_secrets._internal.model.revisions import Revision, short_name
 from pinned_secrets._internal.repin.automatic.setbacks import Setback, setbacks
-from pinned_secrets._internal.repin.automatic.stages import Follower, Rollout, SecretVersion
+from pinned_secrets._internal.repin.automatic.stages import Follower, Rollout, SecretVersion, proved_by
 from pinned_secrets._internal.repin.plan import Target
 from pinned_secrets._internal.stored.repins import repin_on
 
@@ -77,7 +77,7 @@ def sightings(
     definitions: Iterable[Definition],
     stacks: Collection[DeployedStack],
 ) -> list[Sighting]:
-    """Those that want the fewest tasks come first, so that a bad version does the least harm."""
+    """In the order of their turns."""
     running = {(str(each), short_name(each.running)): each for each in services if each.running}
     found = [
         _sighting(service, Target(definition, user, revision))
@@ -88,7 +88,18 @@ def sightings(
     behind = [each for each in found if each.follower.wants]
     examined = _Examiner(inventory, behind, stacks).examined() if behind else []
     found = [*examined, *(each for each in found if not each.follower.wants)]
-    return sorted(found, key=lambda each: (each.service.desired_count or 0, each.follower.name))
+    return _in_turn(found)
+
+
+def _in_turn(found: Collection[Sighting]) -> list[Sighting]:
+    """The smallest tries a version, where it can do the least harm. Then the longest wait comes first."""
+    proved = proved_by(each.follower for each in found)
+
+    def turn(each: Sighting) -> tuple[bool, float, str]:
+        follows = each.follower.wants <= proved or not each.follower.wants_tasks
+        return follows, each.service.changed if follows else each.service.desired_count or 0, each.follower.name
+
+    return sorted(found, key=turn)
 
 
 def _may_be_behind(inventory: Inventory, revisions: Iterable[Revision]) -> bool:

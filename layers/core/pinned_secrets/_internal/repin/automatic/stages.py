@@ -86,25 +86,30 @@ def next_steps(followers: Sequence[Follower]) -> dict[str, Step]:
     return {follower.name: stages.step(follower) for follower in followers}
 
 
+def proved_by(followers: Iterable[Follower]) -> set[SecretVersion]:
+    running = (each for each in followers if each.wants_tasks and each.rollout is Rollout.RUNNING)
+    return {version for each in running for version in each.holds}
+
+
 def listed(versions: Iterable[SecretVersion]) -> str:
     return ", ".join(map(str, sorted(versions)))
 
 
 class _Stages:
-    """How far each version has got. A service that wants no tasks proves nothing, either way."""
+    """How far each version has got. A service that wants no tasks proves nothing, but its failure still counts."""
 
     def __init__(self, followers: Collection[Follower]) -> None:
         witnesses = [each for each in followers if each.wants_tasks]
         self._users = Counter(version for each in witnesses for version in each.holds | each.wants)
-        self._proved = {version for each in witnesses if each.rollout is Rollout.RUNNING for version in each.holds}
+        self._proved = proved_by(followers)
         self._stopped: dict[SecretVersion, str] = {}
         self._deploying: dict[SecretVersion, list[str]] = {}
-        for each in witnesses:
+        for each in followers:
             self._stopped |= dict.fromkeys(each.taken_back_from & each.wants, f"{each.name} was taken back from it")
             if each.rollout is Rollout.FAILED:
                 to_blame = each.holds if each.repinned else each.holds - self._proved
                 self._stopped |= dict.fromkeys(to_blame, f"its deployment to {each.name} failed")
-            elif each.rollout is not Rollout.RUNNING:
+            elif each.wants_tasks and each.rollout is not Rollout.RUNNING:
                 self._begin(each, each.holds if each.rollout is Rollout.IN_PROGRESS else each.holds - self._proved)
 
     def step(self, follower: Follower) -> Step:
