@@ -27,6 +27,8 @@ STORY = [
     "UPDATE_COMPLETE: shop:4 gets STAGE=prod API_KEY=key-one DB_PASSWORD=autumn",
     "pinned-secrets rollback",
     "\nshop:2 gets STAGE=prod API_KEY=key-one DB_PASSWORD=summer",
+    "By itself: shop:",
+    "DB_PASSWORD=new-year",
     "The emulator has been stopped.",
 ]
 

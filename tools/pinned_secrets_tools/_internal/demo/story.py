@@ -16,6 +16,7 @@ from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.clock import Clock
 from pinned_secrets._internal.aws.session import Aws, named_session
 from pinned_secrets._internal.model.images import shown_images
+from pinned_secrets._internal.model.names import PROVIDER_STACK
 from pinned_secrets_tools._internal.demo import agent
 from pinned_secrets_tools._internal.demo.emulator import REGION, emulator
 from pinned_secrets_tools._internal.demo.stacks import PROJECT, Outcome, Stack, install_provider
@@ -23,6 +24,7 @@ from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.templates import template_file
 
 _PASSWORD, _API_KEY = "/shop/prod/db-password", "/shop/prod/api-key"
+_FOLLOW_SECONDS = 120
 
 
 def tell(commands: typer.Typer) -> None:
@@ -45,7 +47,8 @@ class _Story:
 
     def run(self) -> None:
         _heading("1. Install the provider, and deploy two services with `Transform: PinnedSecrets`")
-        _expect(install_provider(self._aws), "CREATE_COMPLETE")
+        provider = Stack(self._aws, PROVIDER_STACK)
+        _expect(install_provider(self._aws, stack=provider), "CREATE_COMPLETE")
         self._put(_API_KEY, "key-one")
         self._put(_PASSWORD, "spring")
         image, _ = push_image(self._aws, "web", "old code")
@@ -83,6 +86,20 @@ class _Story:
         self._command("repin", "admin", "--yes")
         self._show(self._admin)
 
+        _heading("7. Turn on `AutoRepin` for one service, write the password, and run no command at all")
+        _expect(install_provider(self._aws, {"AutoRepinClusters": "shop"}, provider), "UPDATE_COMPLETE")
+        template["Metadata"]["PinnedSecrets"]["AutoRepin"] = True
+        self._deploy(self._shop, template, "UPDATE_COMPLETE")
+        before = self._running(self._shop)
+        self._put(_PASSWORD, "new-year")
+        print(f"{_PASSWORD} is written. The pass waits a few seconds, in case more writes follow.")
+        if all(self._running(self._shop) == before for _ in self._aws.patiently(_FOLLOW_SECONDS)):
+            raise UsageError("the demo's service didn't follow its password.")
+        self._show(self._shop, "By itself: ")
+
+    def _running(self, stack: Stack) -> str:
+        return str(next(ecs.services(self._aws, stack.name, ["web"])).revision)
+
     def _release(self, stack: Stack, image: str) -> None:
         """As a pipeline does: it clones the running revision with another image."""
         service = next(ecs.services(self._aws, stack.name, ["web"]))
@@ -102,7 +119,7 @@ class _Story:
         self._show(stack, f"{outcome.status}: ")
 
     def _show(self, stack: Stack, prefix: str = "") -> None:
-        arn = str(next(ecs.services(self._aws, stack.name, ["web"])).revision)
+        arn = self._running(stack)
         (revision,) = ecs.describe_all(self._aws, [arn])
         image = shown_images(revision)["web"].rpartition("/")[2]
         received = " ".join(f"{name}={value}" for name, value in agent.launch(self._aws.client, arn)["web"].items())
