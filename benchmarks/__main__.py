@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks import accounts, checking, command, deploys, functions, macro, repins
+from benchmarks import accounts, automatic, checking, command, deploys, functions, macro, repins
 from benchmarks.simulator import KEY_ARN, PROVIDER_ROLE
 from pinned_secrets._internal.aws.log import logger
 from pinned_secrets_tools._internal.demo.emulator import sealed_environment
@@ -22,6 +22,8 @@ BENCHMARKS = {
         accounts.revocation,
         accounts.scanning,
         repins.repin,
+        automatic.automatic,
+        automatic.unfinished,
         macro.macro,
         checking.checking,
         functions.start,

@@ -29,11 +29,11 @@ SHARED = "/shared/db"
 class Fleet(Simulator):
     """Stacks of one service each. Each has the shared secret, and two of its own. Every other one runs a clone."""
 
-    def __init__(self, clock: Clock, count: int) -> None:
+    def __init__(self, clock: Clock, count: int, **settings: str) -> None:
         super().__init__(clock, latency=LATENCY, limited=True)
         self._stacks: dict[str, tuple[Json, str]] = {}
         """Each one's properties and revision, by its id."""
-        self._function = self.session()
+        self._function, self._settings = self.session(), settings
         self.put(SHARED)
         for number in range(count):
             self._add_stack(f"shop{number}", cloned=bool(number % 2))
@@ -54,7 +54,8 @@ class Fleet(Simulator):
         arn = self.register(request)
         tags = RevisionRecord(owner.path, "", ("",), keep=10, at=1).sealed(arn).tags()
         self.revision(arn)["tags"] = [{"key": key, "value": value} for key, value in tags.items()]
-        self._stacks[owner.stack_id] = task({key: current(each) for key, each in sources.items()}, Family=name), arn
+        properties = task({key: current(each) for key, each in sources.items()}, Family=name)
+        self._stacks[owner.stack_id] = properties | ({"PinnedSecrets": self._settings} if self._settings else {}), arn
         self.services.append(self.register(request) if cloned else arn)
 
     def _call(self, model: Any, context: Json, **more: Any) -> tuple[Any, Json]:

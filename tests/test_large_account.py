@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from benchmarks import accounts
+from benchmarks import accounts, automatic
 from benchmarks.deploys import Stack
 from benchmarks.simulator import KEY_ARN, PROVIDER_ROLE, Simulator
 from tests.support import provider
@@ -24,6 +24,13 @@ def test_call_counts(benchmark, scale):
 
     assert counts
     assert [str(figure) for figure in counts if figure.missed] == []
+
+
+def test_an_automatic_pass_with_nothing_to_do_takes_few_calls():
+    aws = automatic.Following(FakeClock(), 10)
+    aws.limited = False
+
+    assert (aws.run({})["asked"], aws.calls.total() <= 40) == (10, True)
 
 
 def test_deleting_a_definition_among_500_services_takes_few_calls():
