@@ -7,12 +7,16 @@ from pinned_secrets._internal.aws import cloudformation
 from pinned_secrets._internal.aws.session import together
 from pinned_secrets._internal.macro.declared import SECURE_STRING_FUNCTION
 from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.repin import protocol
 from pinned_secrets_tools._internal.provider import archives, source
 from pinned_secrets_tools._internal.provider.templates import for_bucket
 from tests.live import templates
 from tests.live.stacks import succeeded
 
-_NAMES_THE_FUNCTION = "python/pinned_secrets/_internal/macro/declared.py"
+_NAMED_IN = {
+    "python/pinned_secrets/_internal/macro/declared.py": SECURE_STRING_FUNCTION,
+    "python/pinned_secrets/_internal/repin/protocol.py": protocol.FUNCTION,
+}
 
 
 def set_up(box):
@@ -25,9 +29,8 @@ def set_up(box):
     provider, base = box.stack("provider"), box.stack("base")
     bounds = {"AllowedSources": f"/{box.name}/*", "WritableNames": f"/{box.name}/declared/*"}
     deployable = for_bucket(written, built, box.name)
-    outputs, box.base = together(
-        lambda: succeeded(provider.deploy(deployable, bounds)), lambda: succeeded(base.deploy(templates.base()))
-    )
+    box.deploy_provider = lambda **parameters: succeeded(provider.deploy(deployable, bounds | parameters))
+    outputs, box.base = together(box.deploy_provider, lambda: succeeded(base.deploy(templates.base())))
     box.provider = {**outputs, "Logs": cloudformation.physical_id(box.aws, provider.id, "TaskDefinitionLogs")}
 
 
@@ -48,9 +51,11 @@ def _renamed(box, written):
 
 
 def _renamed_code(box, archive):
-    """The macro knows one function by name. Left so, it would send declared secrets to the account's real provider."""
+    """The layer knows two functions by name. Left so, it would call those of the account's real provider."""
     if archive.uri_property != "ContentUri":
         return archive
-    before, after = archive.files[_NAMES_THE_FUNCTION].decode().split(f'"{SECURE_STRING_FUNCTION}"')
-    name = SECURE_STRING_FUNCTION.replace(PROVIDER_STACK, box.name)
-    return replace(archive, files={**archive.files, _NAMES_THE_FUNCTION: f'{before}"{name}"{after}'.encode()})
+    files = dict(archive.files)
+    for path, function in _NAMED_IN.items():
+        before, after = files[path].decode().split(f'"{function}"')
+        files[path] = f'{before}"{function.replace(PROVIDER_STACK, box.name)}"{after}'.encode()
+    return replace(archive, files=files)

@@ -32,7 +32,7 @@ class Sandbox:
         self.home, unique = sts.home(self.aws), secrets.token_hex(4)
         self.name, self.macro = f"{PROVIDER_STACK}-live-{unique}", f"{MACRO}Live{unique}"
         self.read = templates.allow("ssm:GetParameters", self.parameter_arn(f"/{self.name}/*"))
-        self.base, self.provider = {}, {}
+        self.base, self.provider, self.deploy_provider = {}, {}, None
         self.labels = {}
         """What to call each made-up value, as in `rotation:2`."""
         self._stacks, self._parameters, self._removals = [], set(), []

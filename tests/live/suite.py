@@ -5,10 +5,10 @@ import signal
 
 from pinned_secrets_tools._internal.cli.output import Exit
 from pinned_secrets_tools._internal.errors import UsageError
-from tests.live import commands, deploys, provider, questions, quirks, rights, sources, story
+from tests.live import automatic, commands, deploys, provider, questions, quirks, rights, sources, story
 from tests.live.observe import Row
 
-_GROUPS = (story, sources, deploys, rights, questions, quirks, commands)
+_GROUPS = (story, sources, deploys, rights, questions, quirks, commands, automatic)
 CHECKS = {check.__name__: check for group in _GROUPS for check in group.CHECKS}
 QUICK = ("essentials",)
 STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
