@@ -13,14 +13,12 @@ from pinned_secrets_tools._internal.cli.app import app
 from pinned_secrets_tools._internal.cli.options import Surroundings
 from pinned_secrets_tools._internal.demo.emulator import REGION
 from pinned_secrets_tools._internal.demo.stacks import Stack, install_provider
-from tests.support.account import FakeClock
+from tests.support.account import FakeClock, refusal
 from tests.support.docs import documented_rights
 from tests.support.emulated import put
 from tests.support.emulator import emulator
+from tests.support.iam.requests import ACTIONS
 from tests.support.shop import WRITABLE, Shop
-
-IAM_NAMES = {"s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock"}
-IAM_NAMES["s3:PutPublicAccessBlock"] = "s3:PutBucketPublicAccessBlock"
 
 
 class QuickClock(FakeClock):
@@ -50,17 +48,19 @@ def cli(aws):
     """The command line. What CloudFormation gives back is mangled as it is on AWS.
 
     `cli.before[action]` runs once, before the command's next call of that action. `cli.edits[action]` changes each
-    reply to it, during the next command.
+    reply to it, and `cli.denied[action]` says which requests to refuse, during the next command.
     """
 
     def mangle(response_dict, **_):
         ascii_only = response_dict["body"].decode().encode("ascii", errors="replace")
         response_dict["body"] = re.sub(rb"\\u[0-9a-f]{4}", b"?", ascii_only)
 
-    def note(model, **_):
+    def note(model, params, **_):
         action = f"{model.service_model.service_name}:{model.name}"
         run.calls.append(action)
         run.before.pop(action, lambda: None)()
+        if action in run.denied and run.denied[action](params):
+            raise refusal()
 
     def edit(parsed, model, **_):
         run.edits.get(f"{model.service_model.service_name}:{model.name}", bool)(parsed)
@@ -69,15 +69,15 @@ def cli(aws):
         run.calls = []
         surroundings = Surroundings(session, QuickClock())
         result = CliRunner().invoke(app, [*map(str, words)], obj=surroundings, catch_exceptions=False)
-        run.edits = {}
-        assert {IAM_NAMES.get(call, call) for call in run.calls} <= documented_rights(words[:1])
+        run.edits, run.denied = {}, {}
+        assert {ACTIONS.get(call, call) for call in run.calls} <= documented_rights(words[:1])
         return result
 
-    run.before, run.edits = {}, {}
+    run.before, run.edits, run.denied = {}, {}, {}
     session = named_session(None, REGION)
     session.client = functools.cache(session.client)
     session.events.register("before-parse.cloudformation", mangle)
-    session.events.register("before-call", note)
+    session.events.register("before-parameter-build", note)
     session.events.register("after-call", edit)
     return run
 

@@ -1,6 +1,7 @@
 """`refresh` on a nested stack, which it updates through the root."""
 
 import json
+import re
 
 import pytest
 
@@ -8,18 +9,25 @@ from pinned_secrets._internal.aws import cloudformation, ecs
 from pinned_secrets_tools._internal.demo.story import with_failing_resource
 from tests.support.emulated import nested, snapshots
 from tests.support.shop import Shop
+from tests.support.templates import ref, resource, sub
 
 
 class NestedShop(Shop):
-    """Its stack is a root, with the service in one child and a parameter in another."""
+    """Its stack is a root. One child has the service, and another has what takes the first one's outputs."""
 
     def __init__(self, aws):
         super().__init__(aws)
         self.resources["Task"]["Properties"]["Family"] = self.name
         self.resources["Cluster"]["Properties"]["ClusterName"] = self.name
-        note = {"Type": "AWS::SSM::Parameter", "Properties": {"Type": "String", "Value": "same"}}
+        self.template["Outputs"]["Name"] = {"Value": {"Fn::GetAtt": ["Service", "Name"]}}
+        named = resource("SSM::Parameter", Name=sub(f"/notes/{self.name}/${{Name}}"), Type="String", Value="same")
+        sibling = {
+            "Parameters": {"Name": {"Type": "String"}, "Revision": {"Type": "String"}},
+            "Resources": {"Named": named, "Note": resource("SSM::Parameter", Type="String", Value=ref("Revision"))},
+        }
+        taken = {"Name": sub("${Web.Outputs.Name}"), "Revision": {"Fn::GetAtt": "Web.Outputs.TaskDefinition"}}
         self.child, self.nesting = self.template, nested(aws, self.template, **self.parameters)
-        self.template = {"Resources": {"Web": self.nesting, "Sibling": nested(aws, {"Resources": {"Note": note}})}}
+        self.template = {"Resources": {"Web": self.nesting, "Sibling": nested(aws, sibling, **taken)}}
         self.parameters = {}
         self.deploy().rotate()
         self.child_id = cloudformation.physical_id(aws, self.name, "Web")
@@ -38,6 +46,7 @@ def test_it_goes_through_the_root_and_a_later_failure_takes_the_child_back(aws, 
     result = cli("refresh", shop.child_name, "--yes")
 
     assert (result.exit_code, f"{shop.name}: refreshed" in result.stdout, shop.password) == (0, True, "two")
+    assert sorted(re.findall(r"updates \S+/(\w+)", result.stdout)) == ["Note", "Service", "Task"]
     assert "no stack to update" in shop.refreshed(cli)
 
     failed = shop.rotate("three").stack.deploy(with_failing_resource(shop.template, after="Web"))
@@ -86,8 +95,8 @@ def test_a_child_that_isnt_settled_though_its_root_is(cli, behind, status, reaso
 
 def test_an_update_that_leaves_the_old_version_is_a_failure(aws, cli, provider):
     def keep_the_first_revision(reply):
-        for resource in reply["StackResourceSummaries"]:
-            resource["PhysicalResourceId"] = resource["PhysicalResourceId"].replace(f"{shop.name}:2", f"{shop.name}:1")
+        for each in reply["StackResourceSummaries"]:
+            each["PhysicalResourceId"] = each["PhysicalResourceId"].replace(f"{shop.name}:2", f"{shop.name}:1")
 
     shop = NestedShop(aws)
     cli.edits["cloudformation:ListStackResources"] = keep_the_first_revision

@@ -10,14 +10,13 @@ from unittest import mock
 import pytest
 import yaml
 
-from pinned_secrets._internal.model.references import Location, Parameter
-from pinned_secrets._internal.stored.revocations import marker_name
 from pinned_secrets_tools._internal.demo.stacks import install_provider
 from pinned_secrets_tools._internal.demo.story import push_image, with_failing_resource, with_pinned_image
 from pinned_secrets_tools._internal.templates import template_file
 from tests.support import ROOT
 from tests.support.account import refusal
 from tests.support.emulated import put
+from tests.support.emulator import CIRCUIT_BREAKER, Deployments
 from tests.support.releases import extract_release
 from tests.support.shop import WRITABLE, Shop
 
@@ -103,8 +102,9 @@ def test_one_command_moves_every_stack_that_follows(aws, cli, shop):
     shop.rotate()
     put(aws, other, "new")
 
-    stale = cli("status", "--secret", shop.secret, "--fail-on-stale")
-    assert (stale.exit_code, stale.stdout.count("1 → 2 (behind)"), stale.stdout.count("1 → 2 (fixed")) == (1, 3, 1)
+    stale = cli("status", "--secret", shop.secret, "--fail-on-stale", "--json")
+    found = sorted(states(row)["DB_PASSWORD"] for row in json.loads(stale.stdout)["rows"] if row["kind"] != "task")
+    assert (stale.exit_code, found) == (1, ["behind", "behind", "behind", "fixed"])
     planned = cli("refresh", "--secret", shop.secret)
     assert (planned.exit_code, "cloudformation:CreateChangeSet" in cli.calls) == (4, False)
     assert f"OTHER: {other} 1 → 2 (moves too)" in planned.stdout
@@ -162,11 +162,10 @@ def test_it_keeps_parameters_and_tags_and_sends_a_large_template_through_s3(aws,
     assert aws.call("s3:ListObjectsV2", Bucket=bucket)["KeyCount"] == 0
 
 
-@pytest.mark.parametrize("place", ["variable", "composed", "beside a reference", "output"])
+@pytest.mark.parametrize("place", ["variables", "beside a reference", "output"])
 def test_non_ascii_text_needs_the_template(cli, shop, tmp_path, place):
-    if place == "variable":
+    if place == "variables":
         shop.environment += [{"Name": "A", "Value": "é"}, {"Name": "B", "Value": "ü"}, {"Name": "C", "Value": "?"}]
-    elif place == "composed":
         shop.environment.append({"Name": "URL", "Value": f"café:{shop.environment[2]['Value']}"})
     elif place == "beside a reference":
         shop.resources["Note"] = parameter({"Fn::Sub": "café ${Task}"})
@@ -231,16 +230,14 @@ def test_a_rotated_secrets_manager_reference_matters_only_in_a_resource_that_is_
         assert shop.password == "two"
 
 
-@pytest.mark.parametrize("rotated_since", [True, False])
-def test_it_doesnt_undo_a_rollback(cli, shop, rotated_since):
+def test_it_doesnt_undo_a_rollback(cli, shop):
     first = shop.deploy().running.arn
     shop.rotate().deploy().switch(first)
-    if rotated_since:
-        shop.rotate("three")
 
     (row,) = shop.status(cli)
     assert (row["relation"], row["stack_revision"], row["stale"]) == ("rollback", f"{shop.name}:2", True)
     assert "rolled back" in shop.refused(cli)
+    assert "rolled back" in shop.rotate("three").refused(cli)
 
 
 def test_a_pipelines_image_needs_images_from(cli, shop):
@@ -261,11 +258,6 @@ def test_a_pipelines_image_needs_images_from(cli, shop):
     shop.release("web:4", secrets=secrets)
     shop.refreshed(cli)
     assert (shop.running.images, shop.password) == ({"web": "web:4"}, "three")
-
-    own = shop.running.arn
-    shop.release("web:5")
-    shop.rotate("four").stack.deploy(with_failing_resource(shop.template, after="Service"), shop.parameters)
-    assert shop.running.arn == own  # CloudFormation's rollback knows nothing of the clone.
 
 
 def test_a_declared_secret_that_was_rolled_back_stays(aws, cli, shop):
@@ -296,6 +288,11 @@ def test_a_moved_tag_needs_the_flag(aws, cli, shop):
 
     assert (shop.running.images["web"].partition("@")[2], shop.password) == (second, "three")
 
+    _, third = push_image(aws, shop.name, "newer code")
+    assert "no stack to update" in shop.refreshed(cli)
+    shop.refreshed(cli, "--images")
+    assert shop.running.images["web"].partition("@")[2] == third
+
 
 def test_after_a_revoke(cli, shop):
     shop.deploy()
@@ -303,29 +300,39 @@ def test_after_a_revoke(cli, shop):
 
     assert states(shop.status(cli)[0])["DB_PASSWORD"] == "revoked"
     assert "Write a new version" in shop.refused(cli)
+
+    assert cli("revoke", f"{shop.secret}:1", "--undo", "--yes").exit_code == 0
+    told = shop.refused(cli)
+    assert ("`repin` does" in told, "no stack to update" in told) == (True, True)
+
     shop.rotate().refreshed(cli, "--secret", shop.secret)
     assert shop.password == "two"
 
 
-def test_a_label_is_looked_up_only_in_a_stack_that_is_named(aws, cli, shop):
+def test_a_label_that_the_provider_cant_be_asked_about_moves_only_in_a_stack_that_is_named(aws, cli, shop):
     aws.call("ssm:LabelParameterVersion", Name=shop.secret, Labels=["live"])
     shop.environment[2]["Value"] = f"{{{{resolve:ssm-secure:{shop.secret}:live}}}}"
     shop.deploy().rotate().rotate("three")
     aws.call("ssm:LabelParameterVersion", Name=shop.secret, ParameterVersion=2, Labels=["live"])
 
+    assert f"{shop.secret} 1 → 2" in cli("refresh", shop.name).stdout
+
+    cli.denied = {"lambda:Invoke": lambda request: request["FunctionName"].endswith("repin")}
     assert "follows a label" in cli("refresh", "--secret", shop.secret, "--yes").stdout
     assert shop.password == "one"
+    cli.denied = {"lambda:Invoke": lambda request: request["FunctionName"].endswith("repin")}
     shop.refreshed(cli)
     assert shop.password == "two"
 
 
-def test_a_stack_that_changes_after_the_plan(cli, shop):
+def test_a_stack_that_changes_after_the_plan(aws, cli, shop):
     shop.deploy().rotate()
     cli.before["cloudformation:CreateChangeSet"] = lambda: shop.release("web:2")
     result = cli("refresh", shop.name, "--yes")
     assert (result.exit_code, shop.running.images) == (1, {"web": "web:2"})
 
     shop.switch(f"{shop.name}:1")
+    aws.call("ecs:DeregisterTaskDefinition", taskDefinition=f"{shop.name}:2")
     shop.environment[0]["Value"] = "theirs"
     cli.before["cloudformation:CreateChangeSet"] = shop.deploy
     result = cli("refresh", shop.name, "--yes")
@@ -342,13 +349,6 @@ def test_a_reference_whose_source_cant_be_described(aws, cli, shop):
     assert "an output has a dynamic reference" in shop.refused(cli)
 
 
-def test_it_doesnt_undo_scaling(aws, cli, shop):
-    shop.deploy().rotate()
-    aws.call("ecs:UpdateService", cluster=shop.name, service="web", desiredCount=0)
-
-    assert "scaled to 0, and an update would set it back to 1" in shop.refused(cli)
-
-
 def test_someone_elses_change_set_is_left_alone(aws, cli, shop):
     shop.deploy().rotate()
     theirs = {"StackName": shop.name, "ChangeSetName": "review", "Capabilities": ["CAPABILITY_IAM"]}
@@ -358,20 +358,33 @@ def test_someone_elses_change_set_is_left_alone(aws, cli, shop):
     assert "change set review" in shop.refused(cli)
 
 
-def test_it_stops_at_the_first_failure_and_goes_on_when_run_again(aws, cli, shop):
-    second = Shop(aws, shop.secret).deploy()
-    shop.deploy().rotate()
-    cli.before["cloudformation:ExecuteChangeSet"] = lambda: put_plain(
-        aws, marker_name(Parameter(Location.of(shop.stack.id), shop.secret, "2")), "revoked"
-    )
+def test_a_fleet_goes_in_the_order_given_and_stops_at_a_failure(aws, cli, shop):
+    def refresh(*more):
+        return cli("refresh", refused.name, failing.name, "--stack", shop.name, *more)
 
-    failed = cli("refresh", shop.name, second.name, "--yes")
-    assert (failed.exit_code, shop.password, second.password) == (1, "one", "one")
-    assert "UPDATE_ROLLBACK_COMPLETE" in failed.stdout
-    assert second.name in failed.stderr
+    failing, refused = Shop(aws, shop.secret), Shop(aws, shop.secret)
+    failing.resources["Service"]["Properties"]["DeploymentConfiguration"] = CIRCUIT_BREAKER
+    stacks = [each.deploy() for each in (refused, failing, shop)]
+    refused.release("web:2")
+    shop.rotate()
 
-    shop.rotate("three").refreshed(cli, second.name)
-    assert (shop.password, second.password) == ("three", "three")
+    dry = refresh("--dry-run")
+    assert (dry.exit_code, dry.stdout.count(": would go through")) == (1, 2)
+    assert cli.calls.count("cloudformation:CreateChangeSet") == 2
+    assert cli("refresh", shop.name, "--dry-run").exit_code == 0
+    assert [(each.password, each.change_sets) for each in stacks] == [("one", [])] * 3
+
+    Deployments(aws, failing.name, "web").fail()
+    stopped = refresh("--yes", "--region", aws.region)
+    assert (stopped.exit_code, "UPDATE_ROLLBACK_COMPLETE" in stopped.stdout, shop.password) == (1, True, "one")
+    assert stopped.stdout.splitlines()[-3:] == [
+        f"{each.name} is still behind. Run `pinned-secrets {command} {each.name} --region {aws.region}`"
+        for each, command in zip(stacks, ("repin", "repin", "refresh"), strict=True)
+    ]
+
+    Deployments(aws, failing.name, "web").fail()
+    went_on = refresh("--yes", "--keep-going")
+    assert (went_on.exit_code, f"{shop.name}: refreshed" in went_on.stdout, shop.password) == (1, True, "two")
 
 
 def test_an_error_leaves_no_change_set(aws, cli, shop):

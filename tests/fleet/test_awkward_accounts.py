@@ -127,8 +127,9 @@ def test_the_commands_agree(account, stack, name, tmp_path):
     assert (pin["state"], status_code, verify_code) == (case.state, case.exit_code, case.exit_code)
     assert verified["can_launch"] is case.launches
     assert case.state == "current" or case.state in {each["code"] for each in verified["results"]}
-    for result in (refresh, repin):
-        assert (result.exit_code == 4, result.exit_code == 0) == (case.moves, case.exit_code == 0)
+    # The same template doesn't bring a snapshot back, so `refresh` leaves that to `repin`.
+    for result, moves in ((refresh, case.moves and case.state != "lost"), (repin, case.moves)):
+        assert (result.exit_code == 4, result.exit_code == 0) == (moves, case.exit_code == 0)
     assert (plan.exit_code == 0 and bool(json.loads(plan.stdout)["changes"])) == case.moves
     assert (plan.exit_code == 1) == (case.exit_code == 1 and not case.moves)
     assert answer(account, "prune", "--keep-revisions", 1, "--min-age", 0)[1]["unused"] == []

@@ -8,21 +8,8 @@ from pinned_secrets._internal.account.processed import Processed
 from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets_tools._internal.refresh import mangling, proof
 from tests.support.account import HOME
+from tests.support.change_sets import SERVICE, change, detail
 from tests.support.stack import task
-
-SERVICE = "AWS::ECS::Service"
-
-
-def detail(name, source="DirectModification", cause=None, evaluation="Static", recreation="Never"):
-    target = {"Attribute": "Properties", "Name": name, "RequiresRecreation": recreation}
-    return {"Target": target, "ChangeSource": source, "Evaluation": evaluation} | (
-        {"CausingEntity": cause} if cause else {}
-    )
-
-
-def change(name, kind, *details, action="Modify"):
-    return {"Action": action, "LogicalResourceId": name, "ResourceType": kind, "Details": list(details)}
-
 
 PINS = change(
     "Task", RESOURCE_TYPE, detail("ContainerDefinitions", recreation="Conditionally"), detail("PinnedSecrets")
@@ -43,10 +30,9 @@ FOLLOWS = detail("TaskDefinition", "ResourceReference", "Task", "Dynamic")
         (change("Web", SERVICE, detail("Role", "ResourceReference", "Other")), ["modify Web/Role, through Other"]),
         (change("Web", SERVICE), ["modify Web"]),
         (change("Web", SERVICE, action="Remove"), ["remove Web"]),
-        (
-            change("Set", "AWS::ECS::TaskSet", detail("A", "ResourceReference", "Task", recreation="Always")),
-            ["replace Set"],
-        ),
+        (change("Web", SERVICE, detail("Cluster", evaluation="Dynamic")), []),
+        (change("Web", SERVICE, detail("Cluster")), ["modify Web/Cluster"]),
+        (change("Web", SERVICE, detail("Role", evaluation="Dynamic")), ["modify Web/Role"]),
         (change("Job", RESOURCE_TYPE, detail("Cpu")), ["modify Job/Cpu"]),
         (
             change("Job", RESOURCE_TYPE, detail("ContainerDefinitions", "ParameterReference", "Image")),
@@ -55,7 +41,17 @@ FOLLOWS = detail("TaskDefinition", "ResourceReference", "Task", "Dynamic")
     ],
 )
 def test_a_change_set(other, expected):
-    assert list(proof.other_changes([PINS, other])) == expected
+    output = {"Fn::GetStackOutput": {"StackName": "base", "OutputName": "Cluster"}}
+    processed = Processed({"Resources": {"Web": {"Properties": {"Cluster": output}}}}, HOME, {})
+
+    assert list(proof.other_changes([PINS, other], processed)) == expected
+
+
+@pytest.mark.parametrize(("changing", "expected"), [({"Set": {"A"}}, ["replace Set"]), ({"Set": {"B"}}, []), ({}, [])])
+def test_a_replacement_counts_only_if_the_value_will_change(changing, expected):
+    listed = change("Set", "AWS::ECS::TaskSet", detail("A", "ResourceReference", "Task", recreation="Always"))
+
+    assert list(proof.replaced([PINS, listed], changing)) == expected
 
 
 def template(entry, **settings):

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.support.account import refusal
+from tests.support.account import HOME, refusal
 from tests.support.change_sets import SERVICE, Played, change, detail
 from tests.support.images import PULL, push, uri
+from tests.support.provider import SERVICE_TOKEN
 from tests.support.stack import current, task
 
 FOLLOWING = {"DB": current("/shop/db")}
@@ -33,7 +34,10 @@ def refused(account, *words):
 
 
 def test_with_nothing_in_the_way_it_goes_through(account, played):
-    assert "shop: refreshed" in account.cli("refresh", "--yes").stdout
+    told = account.cli("refresh", "--yes").stdout
+
+    assert "shop: refreshed" in told
+    assert "not checked: whether the deploy would pass: Provider: cloudformation:DescribeStacks failed" in told
     assert account.receives(played.stack.revision) == {"DB": "two"}
 
 
@@ -124,10 +128,80 @@ def test_an_update_that_lost_the_definition_is_a_failure(account, played):
 
 def test_bad_input_starts_nothing(account, played):
     for words, reason in (
-        (["shop", "shpo"], "has no stack shpo"),
+        (["shop", "shpo"], "no stack shpo"),
         (["--secret", "/shop/bd"], "/shop/bd"),
         (["--template", "template.yaml"], "--template is for one stack"),
     ):
         result = account.cli("refresh", "--yes", *words)
         assert (result.exit_code, reason in result.stderr) == (2, True), result.output
     assert account.count("cloudformation:CreateChangeSet") == 0
+
+
+def test_a_revoked_version_that_the_template_names_needs_no_new_one(account, stack):
+    account.put("/shop/key", "one")
+    play(account, stack, task({"KEY": "/shop/key:1"}))
+    account.put("/shop/key", "two")
+    account.cli("revoke", "/shop/key:1", "--yes")
+
+    told = refused(account)
+
+    assert ("1 → 2: it is revoked, and the template names it" in told, "Write a new" in told) == (True, False)
+
+
+def test_a_change_set_that_would_replace_what_takes_the_revision(account, played):
+    played.changes[1]["Details"] = [detail("TaskDefinition", "ResourceReference", "Task", "Dynamic", "Always")]
+
+    assert "would also replace Service" in refused(account)
+
+
+@pytest.mark.parametrize(
+    ("result", "role", "stops"),
+    [
+        ({"EvalDecision": "implicitDeny"}, None, True),
+        ({"EvalDecision": "implicitDeny"}, HOME.role_arn("deployer"), False),
+        ({"EvalDecision": "implicitDeny", "MissingContextValues": ["aws:CalledVia"]}, None, False),
+        (
+            {"EvalDecision": "explicitDeny", "OrganizationsDecisionDetail": {"AllowedByOrganizations": False}},
+            None,
+            False,
+        ),
+        ({"EvalDecision": "allowed"}, None, False),
+    ],
+)
+def test_a_right_that_the_update_would_need(account, played, result, role, stops):
+    replies = {
+        "sts:GetCallerIdentity": {"Account": HOME.account, "Arn": f"arn:aws:sts::{HOME.account}:assumed-role/exec/me"},
+        "iam:SimulatePrincipalPolicy": {"EvaluationResults": [result]},
+    }
+    account.before.append(lambda call: replies.get(call.action))
+    played.described.more = {"RoleARN": role} if role else {}
+
+    told = account.cli("refresh").stdout
+
+    assert ("You lack ecs:UpdateService" in told, "You lack iam:PassRole" in told) == (stops, stops)
+
+
+def test_the_right_to_invoke_the_provider(account, played):
+    played.resources["Task"]["Properties"]["ServiceToken"] = SERVICE_TOKEN
+    account.withhold("refresh", "lambda:InvokeFunction")
+
+    assert f"You lack lambda:InvokeFunction on {SERVICE_TOKEN}" in refused(account)
+
+
+def test_a_rollback_leaves_a_release_that_came_meanwhile(account, played):
+    played.switch(account.clone(played.stack.revision))
+    played.status = "UPDATE_ROLLBACK_COMPLETE"
+    played.execute = lambda: played.switch(account.clone(played.stack.revision))
+
+    result = account.cli("refresh", "--yes")
+
+    assert (result.exit_code, account.count("ecs:UpdateService")) == (1, 0)
+
+
+def test_an_update_whose_end_isnt_seen_says_how_to_put_a_service_back(account, played):
+    played.switch(account.clone(played.stack.revision))
+    played.execute = lambda: account.before.insert(0, account.fail("cloudformation:DescribeStackEvents"))
+
+    result = account.cli("refresh", "--yes")
+
+    assert (result.exit_code, "--service web --task-definition shop:2`" in result.stdout) == (2, True)

@@ -3,8 +3,8 @@
 import copy
 import json
 
-from pinned_secrets._internal.model.names import RESOURCE_TYPE
-from tests.support.account import HOME
+from pinned_secrets._internal.model.names import PROVIDER_STACK, RESOURCE_TYPE
+from tests.support.account import HOME, refusal
 from tests.support.fleet import CloudFormation, described
 
 SERVICE = "AWS::ECS::Service"
@@ -38,7 +38,7 @@ class Played(CloudFormation):
         self.reply = {"Status": "CREATE_COMPLETE"}
         self.deployed = copy.deepcopy(stack.properties)
         """The properties that the update sends to the resource."""
-        self.events = []
+        self.events, self.status = [], "UPDATE_COMPLETE"
         self.service = {"deployments": []}
         """What ECS says of the service, in place of moto, whose first deployment never ends."""
         account.after.append(lambda _, reply: [each.update(self.service) for each in reply.get("services", ())])
@@ -54,6 +54,8 @@ class Played(CloudFormation):
 
     def __call__(self, call):
         match call.action.removeprefix("cloudformation:"):
+            case "DescribeStacks" if call.parameters.get("StackName") == PROVIDER_STACK:
+                raise refusal()  # As under the policy of 0.2.0.
             case "CreateChangeSet":
                 return {"Id": _CHANGE_SET, "StackId": self.stack.id}
             case "DescribeChangeSet":
@@ -62,7 +64,7 @@ class Played(CloudFormation):
                 return {"TemplateBody": json.dumps(self.described.template)}
             case "ExecuteChangeSet":
                 self.execute()
-                ended = {"EventId": "1", "PhysicalResourceId": self.stack.id, "ResourceStatus": "UPDATE_COMPLETE"}
+                ended = {"EventId": "1", "PhysicalResourceId": self.stack.id, "ResourceStatus": self.status}
                 self.events = [ended]
                 return {}
             case "DescribeStackEvents":

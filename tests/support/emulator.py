@@ -7,8 +7,9 @@ CIRCUIT_BREAKER = {"DeploymentCircuitBreaker": {"Enable": True, "Rollback": True
 """A service's DeploymentConfiguration in a template."""
 
 
-def emulator():
-    return demo.emulator(tool("demo", "python"), [str(ROOT / "tests/support/server")])
+def emulator(*additions):
+    """`additions` are modules of `server/` that it doesn't load by itself."""
+    return demo.emulator(tool("demo", "python"), [str(ROOT / "tests/support/server"), *additions])
 
 
 class Deployments:

@@ -52,6 +52,8 @@ class CloudFormation:
             case "cloudformation:DescribeStacks" if not call.parameters["StackName"].startswith("arn:"):
                 found = [each for each in self.stacks.values() if f"/{call.parameters['StackName']}/" in each.id]
                 return {"Stacks": [found[0].description()]} if found else None
+            case "cloudformation:DescribeStacks" if stack and call.caller == "refresh":
+                return {"Stacks": [stack.description()]}
             case "cloudformation:GetTemplate":
                 return {"TemplateBody": json.dumps(stack.template)}
             case "cloudformation:ListChangeSets":

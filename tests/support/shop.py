@@ -81,6 +81,7 @@ class Shop:
         result = cli("refresh", self.name, "--yes", *more)
         assert result.exit_code == 1, result.output
         assert (self.details, self.running.arn, self.change_sets) == before
+        assert result.stdout.splitlines()[-1].startswith(f"{self.name} is still behind. Run `pinned-secrets repin ")
         return result.stdout
 
     def status(self, cli):

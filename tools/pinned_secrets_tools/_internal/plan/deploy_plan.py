@@ -81,16 +81,17 @@ def plan_deploy(account: Inventory, file: TemplateFile, stack: str, overrides: M
     return DeployPlan(target.name, target.deployed is not None, _declared(stacks), tuple(comparisons), tuple(judged))
 
 
-def refusals(account: Inventory, file: TemplateFile, stack: str) -> list[str]:
-    """Why `plan` would refuse that template, with the stack's own parameters. Empty if it is allowed or unknown."""
+def reasons(plan: DeployPlan, verdict: Verdict) -> list[str]:
+    """Why the deploy is denied, or why that is unknown."""
     found: list[str] = []
-    for checked in plan_deploy(account, file, stack, {}).checked:
+    for checked in plan.checked:
         prefix, report = "".join(f"{name}/" for name in checked.path), checked.report
-        found += (f"{prefix}{each.where}: {each.message}" for each in report.errors if each.code != "nested-refused")
+        notes = report.errors if verdict is Verdict.DENY else report.doubts
+        found += (f"{prefix}{each.where}: {each.message}" for each in notes if each.code != "nested-refused")
         found += (
             f"{prefix}{each.definition}/{each.container}/{each.name}: {each.reason} {each.fix or ''}".rstrip()
             for each in report.objections
-            if each.verdict is Verdict.DENY
+            if each.verdict is verdict
         )
     return list(dict.fromkeys(found))
 

@@ -14,8 +14,9 @@ from pinned_secrets._internal.template.rename import referenced
 from pinned_secrets._internal.template.scope import Scope, literal
 from pinned_secrets._internal.template.text import flatten, rebuild
 from pinned_secrets_tools._internal.refresh.mangling import mangled
+from pinned_secrets_tools._internal.refresh.outputs import reads_an_output
+from pinned_secrets_tools._internal.refresh.reach import NESTED_STACK
 
-NESTED_STACK = "AWS::CloudFormation::Stack"
 _PINS_ARE_IN = ("ContainerDefinitions", MACRO)
 _BY_A_RESOURCE = ("ResourceReference", "ResourceAttribute")
 
@@ -38,28 +39,47 @@ def moved_parameters(template: Mapping[str, Any], old: Mapping[str, Any], new: M
     ]
 
 
-def other_changes(changes: Collection[Change]) -> Iterator[str]:
-    """Each change that is neither to a pin, nor a reference's following one, nor a look into a nested stack."""
+def replaced(changes: Collection[Change], changing: Mapping[str, Collection[str]]) -> Iterator[str]:
+    """`changing` has each resource's properties that take a new value. For the others, no replacement will happen."""
+    for change in (each for each in changes if each["ResourceType"] != RESOURCE_TYPE):
+        name = change["LogicalResourceId"]
+        fatal = {
+            _target(each)
+            for each in change.get("Details") or ()
+            if each["Target"].get("RequiresRecreation") == "Always"
+        }
+        if fatal.intersection(changing.get(name, ())):
+            yield f"replace {name}"
+
+
+def other_changes(changes: Collection[Change], template: Processed) -> Iterator[str]:
+    """Each change that is neither to a pin, nor a reference's following one, nor a look into another stack."""
     changed = {change["LogicalResourceId"] for change in changes}
     for change in changes:
         name, pinned = change["LogicalResourceId"], change["ResourceType"] == RESOURCE_TYPE
         details = change.get("Details") or ()
         if change["Action"] != "Modify":
             yield f"{change['Action'].lower()} {name}"
-        elif not pinned and any(each["Target"].get("RequiresRecreation") == "Always" for each in details):
-            yield f"replace {name}"
         elif not details and change["ResourceType"] not in (RESOURCE_TYPE, NESTED_STACK):
             yield f"modify {name}"
-        else:
-            followed = [_target(each) for each in details if _follows(each, changed)]
-            for each in details:
-                direct = each.get("ChangeSource") == "DirectModification"
-                # CloudFormation lists a changed reference a second time, as a direct change whose value it can't tell.
-                repeated = direct and each.get("Evaluation") == "Dynamic" and _target(each) in followed
-                a_pin = direct and pinned and _target(each) in _PINS_ARE_IN
-                if not (_follows(each, changed) or repeated or a_pin or each.get("ChangeSource") == "Automatic"):
-                    cause = f", through {each['CausingEntity']}" if each.get("CausingEntity") else ""
-                    yield f"modify {name}/{_target(each)}{cause}"
+        followed = [_target(each) for each in details if _follows(each, changed)]
+        for each in details:
+            direct, dynamic = each.get("ChangeSource") == "DirectModification", each.get("Evaluation") == "Dynamic"
+            # CloudFormation lists a changed reference a second time, as a direct change whose value it can't tell.
+            repeated = direct and dynamic and _target(each) in followed
+            a_pin = direct and pinned and _target(each) in _PINS_ARE_IN
+            an_output = dynamic and reads_an_output(template.properties(name).get(_target(each)))
+            if not (
+                _follows(each, changed) or repeated or a_pin or an_output or each.get("ChangeSource") == "Automatic"
+            ):
+                cause = f", through {each['CausingEntity']}" if each.get("CausingEntity") else ""
+                yield f"modify {name}/{_target(each)}{cause}"
+
+
+def passes_unknowns(parent: Processed, logical_id: str) -> bool:
+    """Whether a nested stack takes a parameter that a change set may not know yet."""
+    given = parent.properties(logical_id).get("Parameters")
+    return reads_an_output(given) or bool(referenced(given) & section(parent.template, "Resources").keys())
 
 
 def edited(changes: Collection[Change]) -> list[str]:
@@ -67,7 +87,9 @@ def edited(changes: Collection[Change]) -> list[str]:
     return [
         change["LogicalResourceId"]
         for change in changes
-        if change["ResourceType"] != NESTED_STACK or change["Action"] != "Modify" or _is_direct(change)
+        if change["Action"] != "Modify"
+        or _is_direct(change)
+        or not (change.get("Details") or change["ResourceType"] == NESTED_STACK)
     ]
 
 

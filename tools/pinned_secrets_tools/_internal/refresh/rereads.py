@@ -10,8 +10,9 @@ from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.model.documents import listed
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Kind, Parameter, Secret, Source, parse
-from pinned_secrets._internal.template.branches import as_if, call
+from pinned_secrets._internal.template.branches import call
 from pinned_secrets._internal.template.unknown import UNKNOWN
+from pinned_secrets_tools._internal.refresh.reach import decided, resolved
 
 _KINDS = {"ssm": Kind.SSM_SECURE, "ssm-secure": Kind.SSM_SECURE, "secretsmanager": Kind.SECRETS_MANAGER}
 _OUTPUTS = "an output"
@@ -48,11 +49,10 @@ def _unversioned(
     stack: DeployedStack, resources: Collection[str], services: Collection[str]
 ) -> Iterator[tuple[str, Source | None]]:
     """Each with its resource. The source is `None` if its name can't be worked out."""
-    physical_ids = {name: resource.physical_id for name, resource in stack.resources().items()}
-    template = Processed(stack.processed().template, stack.home, {**physical_ids, **stack.values})
-    for name in (each for each in resources if each in physical_ids or each == _OUTPUTS):
+    template = resolved(stack)
+    for name in resources:
         node = template.template.get("Outputs") if name == _OUTPUTS else template.properties(name)
-        found = (match for text in _texts(node, template) for match in REFERENCE.findall(text))
+        found = (match for text in _texts(decided(node, template.scope), template) for match in REFERENCE.findall(text))
         for service, body in dict.fromkeys(match for match in found if match[0] in services):
             try:
                 source = parse(body.replace(UNKNOWN, "1"), stack.home, _KINDS[service])
@@ -64,10 +64,7 @@ def _unversioned(
 
 def _texts(node: Any, template: Processed) -> Iterator[str]:
     """Each text as CloudFormation puts it together. Where that can't be told, also what it is made of."""
-    if choice := as_if(node):
-        outcome = template.scope.condition(choice[0])
-        yield from _texts(list(choice[1:]) if outcome is None else choice[1 if outcome else 2], template)
-    elif isinstance(node, str):
+    if isinstance(node, str):
         yield node
     elif function := call(node)[0]:
         yield (text := template.text(node))

@@ -3,14 +3,12 @@
 import contextlib
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from pinned_secrets._internal.account.drift import drift
 from pinned_secrets._internal.account.inventory import Inventory
-from pinned_secrets._internal.account.pins import Standing
 from pinned_secrets._internal.account.processed import strings
 from pinned_secrets._internal.account.stacks import DeployedStack, processed_template
 from pinned_secrets._internal.aws import change_sets, cloudformation
@@ -18,21 +16,22 @@ from pinned_secrets._internal.aws.change_sets import ChangeSet
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.s3 import Bucket
 from pinned_secrets._internal.aws.session import Aws
-from pinned_secrets_tools._internal.refresh import mangling, proof, rereads
-from pinned_secrets_tools._internal.refresh.planning import (
+from pinned_secrets_tools._internal.refresh import aftermath, mangling, proof
+from pinned_secrets_tools._internal.refresh.planning import plan_again
+from pinned_secrets_tools._internal.refresh.reach import NESTED_STACK
+from pinned_secrets_tools._internal.refresh.stack_plan import (
+    FROM_SOURCE,
     GIVE_THE_TEMPLATE,
     RefreshOptions,
     StackPlan,
     places,
-    plan_again,
 )
-from pinned_secrets_tools._internal.templates.template_file import read_text
+from pinned_secrets_tools._internal.templates.text_file import read_text
 
 _LONGEST_BODY = 51_200
 _CAPABILITIES = ["CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"]
 _OUTDATED = ("InvalidChangeSetStatus", "ChangeSetNotFound")
 _CHANGED = "the stack, a service of it or a secret has changed since the plan was made. Run this again."
-_FROM_SOURCE = "Deploy the stack from its source."
 
 
 class RefreshState(StrEnum):
@@ -41,7 +40,7 @@ class RefreshState(StrEnum):
     UNCHANGED = "unchanged"
     """It has no pin to move."""
     PLANNED = "planned"
-    """It has, and wasn't reached."""
+    """It has, and wasn't reached, or this is a dry run."""
     REFRESHED = "refreshed"
     REFUSED = "refused"
     FAILED = "failed"
@@ -52,10 +51,10 @@ class StackReport:
     """How one stack's turn ended."""
 
     result: RefreshState
-    reasons: tuple[str, ...] = ()
-    revisions: tuple[str, ...] = ()
+    reasons: Sequence[str] = ()
+    revisions: Sequence[str] = ()
     """The new ones."""
-    left_behind: tuple[str, ...] = ()
+    left_behind: Sequence[str] = ()
 
 
 class _Refused(Exception):
@@ -63,45 +62,54 @@ class _Refused(Exception):
 
 
 def before_any_update(plan: StackPlan) -> StackReport:
-    result = RefreshState.REFUSED if plan.refusals else RefreshState.PLANNED if plan.moves else RefreshState.UNCHANGED
-    return StackReport(result, tuple(plan.refusals), left_behind=tuple(plan.left_behind))
+    due = RefreshState.PLANNED if plan.goes_ahead else RefreshState.UNCHANGED
+    behind = [*plan.unmoved, *plan.left_behind]
+    return StackReport(RefreshState.REFUSED if plan.refusals else due, plan.refusals, left_behind=behind)
 
 
-def update(inventory: Inventory, request: RefreshOptions, plan: StackPlan) -> StackReport:
+def is_done(plan: StackPlan, report: StackReport) -> bool:
+    """What runs outside the stack doesn't count."""
+    return report.result not in (RefreshState.REFUSED, RefreshState.FAILED) and not plan.unmoved
+
+
+def update(inventory: Inventory, options: RefreshOptions, plan: StackPlan) -> StackReport:
     aws, root = inventory.aws, plan.root
     try:
-        _settle_doubts(aws, request, root)
-        body = (
-            read_text(request.template.path)
-            if request.template
-            else cloudformation.template_text(aws, "Original", root.id)
-        )
+        _settle_doubts(aws, options, root)
+        file = options.template
+        body = read_text(file.path) if file else cloudformation.template_text(aws, "Original", root.id)
         with _change_set(aws, root, body, nested=len(plan.tree) > 1) as change_set:
             # The change set is of the stack as it is now, so only from here on does CloudFormation guard the rest.
-            if (fresh := plan_again(inventory, request, root)) != plan:
+            if (fresh := plan_again(inventory, options, root)) != plan:
                 raise _Refused(*(fresh.refusals if fresh and fresh.refusals else [_CHANGED]))
             _prove(aws, plan, change_set)
+            if options.dry_run or change_set.changes_nothing:
+                _discard(aws, change_set)
+                return before_any_update(plan) if options.dry_run else StackReport(RefreshState.UNCHANGED)
             ended = _execute(aws, change_set)
     except _Refused as refusal:
         return StackReport(RefreshState.REFUSED, refusal.args)
-    if not ended.succeeded:
-        return StackReport(RefreshState.FAILED, (f"the stack is {ended.status}. {ended.failure}".strip(),))
-    return _confirm(plan, plan_again(inventory, request, root))
+    if ended.succeeded:
+        found = aftermath.after_success(inventory, options, plan)
+    else:
+        found = aftermath.after_failure(aws, plan, f"the stack is {ended.status}. {ended.failure}".strip())
+    state = RefreshState.FAILED if found.faults else RefreshState.REFRESHED
+    return StackReport(state, found.reasons, found.revisions, found.left_behind)
 
 
-def _settle_doubts(aws: Aws, request: RefreshOptions, root: DeployedStack) -> None:
+def _settle_doubts(aws: Aws, options: RefreshOptions, root: DeployedStack) -> None:
     """Sends the processed template back, which must change nothing."""
     if not any(path[:1] == ("Resources",) for path in mangling.doubts(root.processed())):
         return
     template = {key: part for key, part in root.processed().template.items() if key != "Transform"}
-    if request.template:
-        template = mangling.restored(template, request.template.template)
+    if options.template:
+        template = mangling.restored(template, options.template.template)
     with _change_set(aws, root, json.dumps(template, ensure_ascii=False), nested=False) as probe:
         changes = change_sets.proposal(aws, probe.id).changes
     _discard(aws, probe)
     edited = "" if probe.changes_nothing else probe.failure or places(proof.edited(changes))
-    if edited and request.template:
-        raise _Refused(f"{request.template.path} differs from the stack in more than pins: {edited}. {_FROM_SOURCE}")
+    if edited and options.template:
+        raise _Refused(f"{options.template.path} differs from the stack in more than pins: {edited}. {FROM_SOURCE}")
     if edited:
         raise _Refused(
             f"its template can't be read back as it is ({edited}): CloudFormation gives back ? for any non-ASCII "
@@ -161,8 +169,8 @@ def _discard(aws: Aws, change_set: ChangeSet) -> None:
 def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
     unreached = {each.key: each for each in plan.moves}
     reasons: list[str] = []
-    pending = [(plan.root, change_set.id)]
-    for stack, change_set_id in pending:
+    pending = [(plan.root, change_set.id, False)]
+    for stack, change_set_id, guessed in pending:
         found = change_sets.proposal(aws, change_set_id)
         prefix = "" if stack is plan.root else f"in {stack.name}, "
         if found.failure:
@@ -170,16 +178,17 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
             harmless = replace(change_set, failure=failure).changes_nothing
             reasons += [] if harmless else [f"{prefix}the change set failed: {failure}"]
             continue
-        reasons += [prefix + text for text in _objections(aws, stack, change_set_id, found)]
+        reasons += [prefix + text for text in _objections(plan, stack, change_set_id, found, guessed=guessed)]
         for change in found.changes:
-            unreached.pop((stack.id, change["LogicalResourceId"]), None)
-            if change["ResourceType"] == proof.NESTED_STACK:
+            name = change["LogicalResourceId"]
+            unreached.pop((stack.id, name), None)
+            if change["ResourceType"] == NESTED_STACK:
                 child = next((each for each in plan.tree if each.id == change.get("PhysicalResourceId")), None)
                 if child and change.get("ChangeSetId"):
-                    pending.append((child, change["ChangeSetId"]))
+                    unknowns = guessed or proof.passes_unknowns(stack.processed(), name)
+                    pending.append((child, change["ChangeSetId"], unknowns))
                 else:
-                    name = change["LogicalResourceId"]
-                    reasons.append(f"{prefix}the change set doesn't show what happens in {name}. {_FROM_SOURCE}")
+                    reasons.append(f"{prefix}the change set doesn't show what happens in {name}. {FROM_SOURCE}")
     reasons = reasons or [
         f"sending the same template again wouldn't update {each.where}. Let the macro write that task definition, or "
         "deploy a change to it."
@@ -189,17 +198,21 @@ def _prove(aws: Aws, plan: StackPlan, change_set: ChangeSet) -> None:
         raise _Refused(*reasons)
 
 
-def _objections(aws: Aws, stack: DeployedStack, change_set_id: str, found: change_sets.Proposal) -> Iterator[str]:
-    old, new = stack.processed(), processed_template(aws, stack.id, change_set_id)
+def _objections(
+    plan: StackPlan, stack: DeployedStack, change_set_id: str, found: change_sets.Proposal, *, guessed: bool
+) -> Iterator[str]:
+    """A child's changes are `guessed` if its parameters weren't known. The same template then stands for them."""
+    old, new = stack.processed(), processed_template(plan.inventory.aws, stack.id, change_set_id)
+    changing = {each.logical_id: each.properties for each in plan.updated if each.stack is stack}
+    others = [*proof.replaced(found.changes, changing), *(() if guessed else proof.other_changes(found.changes, old))]
     if differences := proof.template_differences(old, new):
         doubted = any(path[: len(each)] == each for path, text in strings(new) if "?" in text for each in differences)
-        fix = GIVE_THE_TEMPLATE if doubted else _FROM_SOURCE
+        fix = GIVE_THE_TEMPLATE if doubted else FROM_SOURCE
         yield f"the template would differ from the stack's in more than pins, at {places(differences)}. {fix}"
     elif moved := proof.moved_parameters(new, stack.details.values, found.parameters):
-        yield f"the parameter {places(moved)} would take a new value from Parameter Store. {_FROM_SOURCE}"
-    elif others := list(dict.fromkeys(proof.other_changes(found.changes))):
-        yield f"the update would also {places(others)}. {_FROM_SOURCE}"
-    yield from rereads.changed_secrets(aws, stack, [change["LogicalResourceId"] for change in found.changes])
+        yield f"the parameter {places(moved)} would take a new value from Parameter Store. {FROM_SOURCE}"
+    elif others:
+        yield f"the update would also {places(dict.fromkeys(others))}. {FROM_SOURCE}"
 
 
 def _execute(aws: Aws, change_set: ChangeSet) -> change_sets.OperationEnd:
@@ -209,30 +222,3 @@ def _execute(aws: Aws, change_set: ChangeSet) -> change_sets.OperationEnd:
         if error.action.endswith("ExecuteChangeSet") and error.code in (*_OUTDATED, "ValidationError"):
             raise _Refused(f"{_CHANGED} ({error.detail})") from None
         raise
-
-
-def _confirm(before: StackPlan, after: StackPlan | None) -> StackReport:
-    """Each pin has the version that was planned, or one that is current by now. Nothing else in a revision differs."""
-    old = {each.key: each for each in before.definitions}
-    new = {each.key: each for each in after.definitions} if after else {}
-    faults = []
-    for move in (each for each in (*before.moves, *before.others) if each.pin.standing is not Standing.LABEL):
-        now = new.get(move.key)
-        if now is None or now.own is None:
-            faults.append(f"the stack was updated, and no longer has a revision for {move.where}.")
-            continue
-        for pin in now.pins[now.own.name]:
-            unmoved = pin.pinned != move.pin.current or pin.source == move.pin.source
-            if pin.place == move.pin.place and pin.stale and unmoved:
-                faults.append(f"the stack was updated, but {now.own.name} holds {pin} in {move.where}. {_FROM_SOURCE}")
-    pairs = [(old[key].own, each.own) for key, each in new.items() if key in old]
-    changed = [(was, now) for was, now in pairs if was and now and was.name != now.name]
-    for was, made in changed:
-        if settings := drift(made, was).settings:
-            faults.append(f"the stack was updated, but {made.name} also differs from {was.name} in {places(settings)}.")
-    return StackReport(
-        RefreshState.FAILED if faults else RefreshState.REFRESHED,
-        tuple(faults),
-        revisions=tuple(now.name for _, now in changed),
-        left_behind=tuple(text for each in new.values() for text in each.behind().values()),
-    )

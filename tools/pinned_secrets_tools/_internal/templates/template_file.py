@@ -12,8 +12,7 @@ from cfnlint.decode import decode_str
 
 from pinned_secrets._internal.macro.slips import UNQUOTED
 from pinned_secrets_tools._internal.errors import UsageError
-from pinned_secrets_tools._internal.templates.text_file import read_text as read_text
-from pinned_secrets_tools._internal.templates.text_file import refuse_huge
+from pinned_secrets_tools._internal.templates.text_file import read_text, refuse_huge
 
 _PLACE = re.compile(r' in "<unicode string>", line (\d+), column \d+')
 _SURROGATE = re.compile(r"\\u[dD](?=[89a-fA-F])")

@@ -37,6 +37,8 @@ class StackDetails:
     """Its topics and rollback triggers, as a request takes them."""
     alias: str = ""
     parent_id: str = ""
+    role: str = ""
+    """Its service role. Without one, CloudFormation acts as the caller."""
     last_update: int = 0
     """When its last update or its deletion began. 0 if it has had neither."""
 
@@ -170,6 +172,7 @@ def _details(found: Mapping[str, Any]) -> StackDetails:
         options={key: found[key] for key in ("NotificationARNs", "RollbackConfiguration") if found.get(key)},
         alias=found.get("AliasName", ""),
         parent_id=found.get("ParentId", ""),
+        role=found.get("RoleARN", ""),
         last_update=milliseconds(found.get("DeletionTime") or found.get("LastUpdatedTime")),
     )
 

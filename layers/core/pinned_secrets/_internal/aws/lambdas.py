@@ -14,3 +14,14 @@ def function(aws: Aws, name: str) -> dict[str, Any] | None:
         if error.code == "ResourceNotFoundException":
             return None
         raise
+
+
+def may_invoke(aws: Aws, name: str) -> bool:
+    """Lambda checks the caller's right, and runs nothing."""
+    try:
+        aws.call("lambda:Invoke", FunctionName=name, InvocationType="DryRun")
+    except AwsError as error:
+        if error.denied:
+            return False
+        raise
+    return True
