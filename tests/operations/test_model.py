@@ -13,7 +13,7 @@ from tests.support.users import rule
 
 NAMES = ("/shop/a", "/shop/b")
 SEEDS = int(os.environ.get("MODEL_SEEDS", "4"))
-STEPS = 14
+STEPS = 10
 FAILURES = (
     {"then_fail": True},
     {"then_fail": True, "update_back": True},
@@ -55,9 +55,9 @@ class Model:
             choose.choice([stack.earlier, {"StackStatus": choose.choice(STALE)}])
         ]
 
-    def template(self):
+    def template(self, chance=0.8):
         choose, template = self.choose, {}
-        if choose.random() < 0.8:
+        if choose.random() < chance:
             name = choose.choice([NAMES[0]] * 3 + [NAMES[1]])
             template["Key"] = generated(choose.choice([1, 1, 2]), name, Tags=tagged(n=choose.choice("ab")))
         image, keep = choose.choice(["web:1", "web:2"]), choose.choice("12")
@@ -69,12 +69,22 @@ class Model:
             secrets = {"DB": "/shop/db:1", **({"KEY": entry} if "Key" in template else {})}
             return task(secrets, image=image, settings={"KeepRevisions": keep})
 
-        return template | ({"Task": definition} if choose.random() < 0.8 else {})
+        return template | ({"Task": definition} if choose.random() < chance else {})
 
-    def deploy(self):
-        stack, choose, template = self.stack, self.choose, self.template()
-        failure = choose.choice(FAILURES) if choose.random() < 0.45 else {}
-        stack.retain = choose.random() < 0.5
+    def steps(self):
+        """Chance seldom rolls back a change to both resources, or their return, so one stretch makes sure of it."""
+        choose = self.choose
+        stretch = choose.randrange(STEPS)
+        for step in range(STEPS):
+            yield self.template(), choose.choice(FAILURES) if choose.random() < 0.45 else {}, choose.random() < 0.5
+            if step == stretch:
+                both, late = self.template(1), choose.choice(FAILURES[:2])
+                for template, failure in ((both, {}), (self.template(1), late), ({}, {}), (both, late)):
+                    yield template, failure, True
+
+    def deploy(self, template, failure, retain):
+        stack = self.stack
+        stack.retain = retain
         values, active, _ = self.state()
         had = stack.resources.get("Key")
 
@@ -114,8 +124,8 @@ class Model:
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_no_order_of_events_loses_a_value_or_a_revision(account, seed):
     model = Model(account, seed)
-    for _ in range(STEPS):
-        model.deploy()
+    for step in model.steps():
+        model.deploy(*step)
         model.check()
 
     key, model.stack.retain = model.stack.resources.get("Key"), False
