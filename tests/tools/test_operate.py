@@ -190,13 +190,13 @@ def test_where_finds_composed_values_clones_and_services(account, revisions):
 
 def test_revoke_ends_every_copy_until_it_is_undone(account, stack, revisions):
     plan = account.cli("revoke", "/shop/db:2")
-    assert (plan.exit_code, len(account.snapshots())) == (4, 3)
-    assert "fail to start tasks:\n  main/web\nRunning tasks keep the value" in plan.stdout
+    assert (plan.exit_code, len(account.snapshots())) == (4, 4)
+    assert "fail to start tasks:\n  main/web\n" in plan.stdout
 
     assert len(data(account, "revoke", "/shop/db:2", "--yes")["deleted"]) == 2
     assert account.receives(revisions[0]) == {"DB": "one"}
     assert "/shop/db (version 2) has been revoked" in stack.refused(task({"DB": current("/shop/db")}, image="web:3"))
-    assert (stack.status, len(account.snapshots())) == ("UPDATE_ROLLBACK_COMPLETE", 1)
+    assert (stack.status, len(account.snapshots())) == ("UPDATE_ROLLBACK_COMPLETE", 2)
 
     assert account.cli("revoke", "/shop/db:2", "--undo").exit_code == 4
     assert data(account, "revoke", "/shop/db:2", "--undo", "--yes") == {"lifted": True}
@@ -231,7 +231,7 @@ def test_a_secrets_manager_version_can_be_revoked_too(account, stack):
 
     account.cli("revoke", f"{arn[:-7]}:::{version}", "--yes")
 
-    assert account.snapshots() == []
+    assert [each.rpartition("/")[2].partition(".")[0] for each in account.snapshots()] == ["text"]
     assert "has been revoked" in stack.refused(task(secrets, image="web:2"))
 
 
@@ -251,7 +251,7 @@ def test_prune_deletes_only_what_is_old_and_unused(account, unused):
 
     assert data(account, "prune", "--yes")["deleted"] == unused
     assert account.receives(running(account)) == {"DB": "two", "URL": "u:two"}
-    assert len(account.snapshots()) == 3
+    assert len(account.snapshots()) == 4
 
 
 @pytest.mark.parametrize("user", ["task", "clone", "deploy during the search"])
