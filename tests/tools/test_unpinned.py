@@ -1,9 +1,10 @@
 """Other resources take secrets too. The macro leaves them, and `check` and the lint rule say so."""
 
 import pytest
+from cfnlint.helpers import create_rules
 from cfnlint.template import Template
 
-from pinned_secrets_tools.lint import UnpinnedSecrets
+from pinned_secrets_tools import lint
 from tests.support.macro import run
 from tests.support.templates import resource, secure
 
@@ -34,7 +35,8 @@ def with_job(job, **sections):
 
 
 def linted(written):
-    return [match.message for match in UnpinnedSecrets().match(Template("template.json", written))]
+    (rule,) = (each for each in create_rules(lint) if each.id == "W9702")
+    return [match.message for match in rule.match(Template("template.json", written))]
 
 
 @pytest.mark.parametrize("kind", RESOURCES)

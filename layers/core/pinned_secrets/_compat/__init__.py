@@ -27,7 +27,8 @@ def serve(module_name: str) -> None:
         return getattr(importlib.import_module(module), name_now)
 
     namespace = vars(sys.modules[module_name])
-    namespace.update(__getattr__=find, __all__=list(names), __dir__=lambda: list(names))
+    public = sorted({*names, *(each for each in namespace if not each.startswith("_"))})  # cfn-lint loads only these.
+    namespace.update(__getattr__=find, __all__=public, __dir__=lambda: public)
     for name in names:
         if f"{module_name}.{name}" in _table():  # `access.judge` is a module too. Imported later, it would take over.
             importlib.import_module(f"{module_name}.{name}")

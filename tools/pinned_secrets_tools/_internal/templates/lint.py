@@ -54,7 +54,8 @@ class MacroRefusals(CloudFormationLintRule):
         self._problems += expansion.problems
         # cfn-lint has expanded the loops, whatever the order.
         if (ours or declared) and not preview.extensions_run_first(written):
-            self._problems += unexpanded_loops({found[0]: found[-2] for found in cfn.transform_pre["Fn::ForEach"]})
+            loops = cfn.transform_pre["Fn::ForEach"]
+            self._problems += unexpanded_loops({found[0]: {found[-2]: []} for found in loops})
         moved = {use.place.path for definition in ours for use in definition.uses if use.kind and use.pinned}
         for path in [*moved, *_entries_read_only_at(moved, cfn)]:
             _disguise(cfn.template, path)
