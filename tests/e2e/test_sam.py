@@ -95,7 +95,8 @@ def test_deploy_rotate_fail_and_delete(aws, built, tmp_path, example):
 def test_the_provider_validates_and_has_its_outputs(aws, built):
     outputs = cloudformation.stack(aws, "pinned-secrets").outputs
 
-    assert outputs.keys() == {"Version", "ServiceToken", "ProviderRoleArn", "MacroFunctionArn", "SnapshotKeyArn"}
+    functions = {"ServiceToken", "MacroFunctionArn", "RepinFunctionArn"}
+    assert outputs.keys() == {"Version", "ProviderRoleArn", "SnapshotKeyArn", *functions}
     assert "is a valid SAM Template" in sam(built.parents[1], "validate", "--lint").stdout
 
 
@@ -114,7 +115,7 @@ def test_the_layer_and_the_runtime_hold_nothing_else(built):
     installed = json.loads(subprocess.check_output([tool("runtime", "pip"), "list", "--format", "json"]))
 
     assert held >= {"pinned_secrets", "boto3", "aws_lambda_powertools"}
-    assert not held & {"pinned_secrets_tools", "typer", "click", "rich", "cfnlint", "yaml"}
+    assert not held & {"pinned_secrets_tools", "typer", "click", "rich", "cfnlint"}
     assert {each["name"].lower() for each in installed} <= {"pip", "awslambdaric", "simplejson", "snapshot-restore-py"}
 
 

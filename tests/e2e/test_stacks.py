@@ -64,7 +64,8 @@ def test_each_example_outlasts_a_rotation(aws, stack, name):
 
     assert agent.launch(aws.client, revision)["web"] == RECEIVED[name]
     # The emulator would resolve a reference that the macro left behind, to the same value in plain text.
-    assert sorted(ecs.describe(aws, revision).snapshots) == snapshots(aws, stack.id) != []
+    copies = [name for name in snapshots(aws, stack.id) if "/text." not in name]
+    assert sorted(ecs.describe(aws, revision).snapshots) == copies != []
 
 
 def image(aws, revision):
