@@ -1,4 +1,5 @@
-# A GitHub Actions workflow that takes up rotations each weekday morning. Copy it to .github/workflows/.
+# For unattended rotation, use AutoRepin (docs/automatic.md). This GitHub Actions workflow does what that doesn't: each
+# weekday morning it updates the stacks that are behind, and prunes snapshots. Copy it to .github/workflows/.
 #
 # Set two variables on the repository:
 #   PINNED_SECRETS_SOURCE  What pipx installs, such as git+<your copy's URL>@<a tag>.

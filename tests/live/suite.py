@@ -15,7 +15,7 @@ STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _CREATES = """\
 In account {home.account}, {home.region}, this creates, under names that start with {name}:
-  - a provider of its own, with 3 functions, their roles and a bucket;
+  - a provider of its own, with its functions, their roles and a bucket;
   - a VPC with a public subnet, a cluster and 3 KMS keys;"""
 _QUICK = """\
   - one stack with 3 roles, a parameter with made-up values, and one Fargate task.
