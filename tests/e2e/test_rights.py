@@ -83,7 +83,8 @@ def test_its_row_is_enough_and_each_statement_in_it_is_used(runs, command):
 
     assert [right for right, allowed in asked if not allowed] == []
     assert [each.output for each in results if each.exit_code == 2] == []
-    used = {"iam:PassRole", *(right for right, _ in asked)}
+    for_auto_repin = ["ecs:ListServiceDeployments"] if command == "status" else []  # Tested with that feature.
+    used = {"iam:PassRole", *for_auto_repin, *(right for right, _ in asked)}
     assert [each["Sid"] for each in documented_statements([command]) if used.isdisjoint(listed(each["Action"]))] == []
 
 

@@ -16,6 +16,7 @@ VERDICTS = {
     "role-tags-unread": Verdict.UNKNOWN,
     "unchecked": Verdict.UNKNOWN,
     "unreadable": Verdict.UNKNOWN,
+    "auto-repin-off": Verdict.ALLOW,
     "family-owned": Verdict.ALLOW,
     "image-can-expire": Verdict.ALLOW,
     "image-can-move": Verdict.ALLOW,

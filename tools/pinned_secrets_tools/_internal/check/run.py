@@ -8,6 +8,7 @@ from pinned_secrets._internal.macro.limits import TOO_DEEP
 from pinned_secrets._internal.model.names import CUSTOM_TYPE
 from pinned_secrets._internal.model.problems import Problem
 from pinned_secrets_tools._internal.check.application import Application, StackPath, evaluate_application
+from pinned_secrets_tools._internal.check.automatic import auto_repin_warnings
 from pinned_secrets_tools._internal.check.declared import SecretChange, declared_secrets
 from pinned_secrets_tools._internal.check.evaluation import Evaluation
 from pinned_secrets_tools._internal.check.judgement import judge
@@ -60,6 +61,9 @@ def check_application(
         }
         problems = {path: [each for each in found if isinstance(each, Problem)] for path, found in declared.items()}
         problems[()] += _of_provider(application, provider)
+        if provider.config:
+            for path, each in application.stacks.items():
+                problems[path] += auto_repin_warnings(each, provider.config.auto_repin_clusters)
         reports = judge(application, rehearsals, problems)
     except RecursionError:  # Conditions and references can chain without nesting.
         return [CheckedStack(file, target, with_problems(Report(), [TOO_DEEP], file.line))]
