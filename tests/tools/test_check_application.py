@@ -191,6 +191,18 @@ def test_an_open_loop_beside_a_pinned_definition(check):
     assert check(written, "--parameter-overrides", "Names=a,b") == ("allow", set())
 
 
+def test_a_declared_name_that_the_application_has_twice(check):
+    key = {"Type": "PinnedSecrets::SecureString", "Properties": {"Name": "/shop/url", "Generate": {}}}
+    child = root(Key=key) | {"Transform": "PinnedSecrets"}
+
+    for written in (root(A=nest(), B=nest()), root(A=nest(), Url=URL), child | root(Key=key, Url=URL)):
+        verdict, codes = check(written, child=child)
+        assert (verdict, codes - {"nothing-to-pin"}) == ("deny", {"bad-declaration"})
+    undecided = {"Parameters": {"P": TEXT}, "Conditions": {"On": {"Fn::Equals": [ref("P"), "on"]}}}
+    written = root(A=nest() | {"Condition": "On"}, B=nest()) | undecided
+    assert [check(written, *more)[0] for more in ([], ["--parameter-overrides", "P=off"])] == ["unknown", "allow"]
+
+
 def test_a_part_that_wasnt_read_is_no_yes(check):
     written = template({"DB": secure("/shop/prod/db")})
     for resources in (

@@ -9,6 +9,7 @@ from pinned_secrets._internal.model.names import CUSTOM_TYPE
 from pinned_secrets._internal.model.problems import Problem
 from pinned_secrets_tools._internal.check.application import Application, StackPath, evaluate_application
 from pinned_secrets_tools._internal.check.automatic import auto_repin_warnings
+from pinned_secrets_tools._internal.check.clashes import shared_names
 from pinned_secrets_tools._internal.check.declared import SecretChange, declared_secrets
 from pinned_secrets_tools._internal.check.evaluation import Evaluation
 from pinned_secrets_tools._internal.check.judgement import judge
@@ -60,6 +61,8 @@ def check_application(
             for path, each in application.stacks.items()
         }
         problems = {path: [each for each in found if isinstance(each, Problem)] for path, found in declared.items()}
+        for path, problem in shared_names(application):
+            problems[path].append(problem)
         problems[()] += _of_provider(application, provider)
         if provider.config:
             for path, each in application.stacks.items():
