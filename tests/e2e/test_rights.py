@@ -34,7 +34,7 @@ RUNS = {
     "verify": ["{stack}"],
     "rollback": ["{stack} --yes", "{stack} --current-secrets --yes"],
     "prune": ["--min-age 0 --keep-revisions 1 --yes"],
-    "revoke": ["{secret}:2 --yes", "{secret}:2 --undo --yes"],
+    "revoke": ["{secret}:3 --yes", "{secret}:3 --undo --yes"],
 }
 """In an order in which each finds something to do."""
 
