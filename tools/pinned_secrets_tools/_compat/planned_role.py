@@ -6,6 +6,7 @@ from typing import Any
 from pinned_secrets._internal.access import Policy, Role
 from pinned_secrets._internal.preflight.inspector import Inspector
 from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._internal.check.attributes import attribute_of
 from pinned_secrets_tools._internal.check.policies import without_stand_ins
 from pinned_secrets_tools._internal.check.roles import PlannedRoles, Viewpoint
 from pinned_secrets_tools._internal.check.target import TargetStack
@@ -16,7 +17,7 @@ class RolePlanner:
     """Finds the role that an expression names. Whatever the template leaves open in its policies is unknown."""
 
     def __init__(self, template: dict[str, Any], scope: Scope, inspector: Inspector) -> None:
-        self._values = Values(template, scope, TargetStack.new(scope.home))
+        self._values = Values(template, scope, TargetStack.new(scope.home), attribute_of)
         self._roles = PlannedRoles([self._values], inspector)
 
     def logical_id(self, expression: Any) -> str | None:

@@ -10,11 +10,10 @@ from pinned_secrets._internal.template.branches import is_object, section
 from pinned_secrets._internal.template.ordering import Graph
 from pinned_secrets._internal.template.unknown import Origin, shared_start
 from pinned_secrets_tools._internal.check import policies
-from pinned_secrets_tools._internal.check.attributes import STACKS
 from pinned_secrets_tools._internal.check.evaluation import Evaluation, evaluate
 from pinned_secrets_tools._internal.check.lookups import Lookups
 from pinned_secrets_tools._internal.check.target import TargetStack, read_target
-from pinned_secrets_tools._internal.check.values import SNIPPET, Nesting, Resource, Values
+from pinned_secrets_tools._internal.check.values import SNIPPET, STACKS, Nesting, Resource, Values
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.templates.nested import NestedTemplates
 from pinned_secrets_tools._internal.templates.template_file import TemplateFile

@@ -1,7 +1,6 @@
 """What `Ref` and `Fn::GetAtt` will give for the types of resource that bear on a secret."""
 
 import contextlib
-from typing import TYPE_CHECKING
 
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model.declaration import Declaration
@@ -11,9 +10,7 @@ from pinned_secrets._internal.model.references import rooted
 from pinned_secrets._internal.stored.writes import Record, Version
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets._internal.template.unknown import Origin
-
-if TYPE_CHECKING:
-    from pinned_secrets_tools._internal.check.values import Values
+from pinned_secrets_tools._internal.check.values import Values
 
 ROLE, KEY, ALIAS = "AWS::IAM::Role", "AWS::KMS::Key", "AWS::KMS::Alias"
 MANAGED_POLICY, SECRET = "AWS::IAM::ManagedPolicy", "AWS::SecretsManager::Secret"
@@ -25,23 +22,26 @@ ROTATION = "AWS::SecretsManager::RotationSchedule"
 ATTACHMENT = "AWS::SecretsManager::SecretTargetAttachment"
 SECRET_POLICY = "AWS::SecretsManager::ResourcePolicy"
 REPOSITORY = "AWS::ECR::Repository"
-STACKS = ("AWS::CloudFormation::Stack", "AWS::Serverless::Application")
 LONGEST_NAME = 2048
 """AWS refuses a longer one. Names that repeat one another would otherwise grow without bound."""
 
 
-class Attributes:
+def attribute_of(values: Values, logical_id: str, name: str) -> str | None:
+    """`None` if nothing is known of it."""
+    found = _Attributes(values, logical_id).get(name)
+    return found if found and len(found) <= LONGEST_NAME else None
+
+
+class _Attributes:
     """One resource's. A name that AWS will make up is a stand-in."""
 
-    def __init__(self, values: "Values", logical_id: str) -> None:
+    def __init__(self, values: Values, logical_id: str) -> None:
         self._values, self._id, self._label = values, logical_id, "/".join((*values.path, logical_id))
         self._kind = values.resources.get(logical_id, {}).get("Type")
         self._physical_id = values.stack.physical_ids.get(logical_id)
 
     def get(self, name: str) -> str | None:
-        """`None` if nothing is known of it."""
-        found = self._ref() if name == "Ref" else self._other(name)
-        return found if found and len(found) <= LONGEST_NAME else None
+        return self._ref() if name == "Ref" else self._other(name)
 
     def _ref(self) -> str | None:
         kind, home, physical_id, label = self._kind, self._values.home, self._physical_id, self._label

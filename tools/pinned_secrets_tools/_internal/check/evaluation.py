@@ -16,6 +16,7 @@ from pinned_secrets._internal.model.problems import Problem
 from pinned_secrets._internal.model.settings import Settings
 from pinned_secrets._internal.template.branches import Guards, section
 from pinned_secrets._internal.template.scope import Scope
+from pinned_secrets_tools._internal.check.attributes import attribute_of
 from pinned_secrets_tools._internal.check.lookups import Lookups
 from pinned_secrets_tools._internal.check.report import verdict_of
 from pinned_secrets_tools._internal.check.target import TargetStack
@@ -78,7 +79,9 @@ def evaluate(
     expansion = plan(Request(template, home, parameters), provider, versions, images=digests)
     scope = Scope(template, home, parameters)
     nesting = replace(nesting, hidden=frozenset(filter(scope.is_no_echo, parameters)))
-    values = Values(expansion.template, Scope(expansion.template, home, parameters), stack, today, nesting)
+    values = Values(
+        expansion.template, Scope(expansion.template, home, parameters), stack, attribute_of, today, nesting
+    )
     definitions = dict(_definitions(template, expansion, scope))
     return Evaluation(
         file=file,

@@ -6,11 +6,11 @@ from functools import cache
 from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets._internal.template.unknown import STACK_NAME
-from pinned_secrets_tools._internal.check.attributes import STACKS
 from pinned_secrets_tools._internal.check.provider import read_provider
 from pinned_secrets_tools._internal.check.report import Note, Report
 from pinned_secrets_tools._internal.check.run import CheckedStack, check_application
 from pinned_secrets_tools._internal.check.target import TargetStack
+from pinned_secrets_tools._internal.check.values import STACKS
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.templates import preview
 from pinned_secrets_tools._internal.templates.finding import Found

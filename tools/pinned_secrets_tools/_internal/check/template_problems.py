@@ -10,8 +10,8 @@ from pinned_secrets._internal.macro.limits import transforms
 from pinned_secrets._internal.model.names import MACRO, RESOURCE_TYPE
 from pinned_secrets._internal.model.problems import Path, Problem
 from pinned_secrets._internal.template.branches import section
-from pinned_secrets_tools._internal.check.attributes import KEY, LONGEST_NAME, PARAMETERS, SECRET, STACKS
-from pinned_secrets_tools._internal.check.values import SNIPPET, Values
+from pinned_secrets_tools._internal.check.attributes import KEY, LONGEST_NAME, PARAMETERS, SECRET
+from pinned_secrets_tools._internal.check.values import SNIPPET, STACKS, Values
 from pinned_secrets_tools._internal.templates import extensions, preview
 from pinned_secrets_tools._internal.templates.loops import LOOP, UNKNOWN_ITEMS
 from pinned_secrets_tools._internal.templates.unpinned import unpinned_secrets

@@ -11,11 +11,11 @@ from pinned_secrets._internal.template.existence import exists
 from pinned_secrets._internal.template.rename import referenced
 from pinned_secrets._internal.template.scope import Scope, as_sub, literal, sub_parts
 from pinned_secrets._internal.template.unknown import Origin, StandIns
-from pinned_secrets_tools._internal.check.attributes import STACKS, Attributes
 from pinned_secrets_tools._internal.check.lookups import Lookups
 from pinned_secrets_tools._internal.check.target import TargetStack
 
 SNIPPET = "Fn::Transform"
+STACKS = ("AWS::CloudFormation::Stack", "AWS::Serverless::Application")
 _PLAIN_REFERENCE = re.compile(r"\{\{resolve:ssm:[^{}]*\}\}")
 _LONGEST_TEXT = 200_000
 
@@ -81,12 +81,13 @@ class Values:
         template: dict[str, Any],
         scope: Scope,
         stack: TargetStack,
+        attribute_of: Callable[["Values", str, str], str | None],
         today: Lookups | None = None,
         nesting: Nesting | None = None,
     ) -> None:
         self.template, self.scope, self.home, self.stack, self.today = template, scope, scope.home, stack, today
         self.nesting, self.stand_ins = nesting or Nesting(), today.stand_ins if today else StandIns()
-        self.path = self.nesting.path
+        self.path, self._attribute_of = self.nesting.path, attribute_of
         self.resources = {name: section(each) for name, each in section(template, "Resources").items()}
         self.made = {
             name: str(each.get("Type")) for name, each in self.resources.items() if exists(each, scope) is not False
@@ -101,7 +102,9 @@ class Values:
         if self.stack.deployed is None:
             return None
         processed = self.stack.deployed.processed()
-        return _Deployed(processed.template, processed.scope, self.stack, self.today, Nesting(self.path))
+        return _Deployed(
+            processed.template, processed.scope, self.stack, self._attribute_of, self.today, Nesting(self.path)
+        )
 
     def assuming(self, guards: Guards) -> "Values":
         """Takes the outcome of those conditions as given."""
@@ -109,7 +112,9 @@ class Values:
         scope = Scope(
             self.template | conditions, self.home, {name: self.scope.given(name) for name in self.scope.parameters}
         )
-        return Values(self.template, scope, self.stack, self.today, self.nesting) if guards else self
+        return (
+            Values(self.template, scope, self.stack, self._attribute_of, self.today, self.nesting) if guards else self
+        )
 
     def of_type(self, *types: str) -> list[Resource]:
         return [self.resource(name) for name, kind in self.made.items() if kind in types]
@@ -153,7 +158,7 @@ class Values:
 
     def _attribute(self, logical_id: str, name: str) -> str | None:
         if self.made.get(logical_id) not in STACKS or not name.startswith("Outputs."):
-            return Attributes(self, logical_id).get(name)
+            return self._attribute_of(self, logical_id, name)
         child = self.nesting.child(self.resource(logical_id))
         output = section(child.template, "Outputs", name.removeprefix("Outputs.")) if child else {}
         return child.text(output["Value"]) if child and "Value" in output else None

@@ -8,10 +8,10 @@ from pinned_secrets._internal.macro.uses import Use
 from pinned_secrets._internal.macro.writers import Written
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets_tools._internal.check.application import Application
-from pinned_secrets_tools._internal.check.attributes import ATTACHMENT, PARAMETERS, ROTATION, SECRET, STACKS
+from pinned_secrets_tools._internal.check.attributes import ATTACHMENT, PARAMETERS, ROTATION, SECRET
 from pinned_secrets_tools._internal.check.evaluation import Evaluation
 from pinned_secrets_tools._internal.check.overlay import Overlay
-from pinned_secrets_tools._internal.check.values import Resource
+from pinned_secrets_tools._internal.check.values import STACKS, Resource
 
 _MOST_NAMED = 3
 

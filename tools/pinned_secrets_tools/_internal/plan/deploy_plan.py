@@ -13,13 +13,13 @@ from pinned_secrets._internal.model.revisions import Revision, family_of
 from pinned_secrets._internal.preflight.spec import name_of
 from pinned_secrets._internal.stored.snapshots import Owner
 from pinned_secrets._internal.template.branches import section
-from pinned_secrets_tools._internal.check.attributes import STACKS
 from pinned_secrets_tools._internal.check.declared import Action, SecretChange, removed_secrets
 from pinned_secrets_tools._internal.check.planned import PlannedDefinition
 from pinned_secrets_tools._internal.check.provider import read_provider
 from pinned_secrets_tools._internal.check.report import Report, with_problems, worst
 from pinned_secrets_tools._internal.check.run import CheckedStack, check_application
 from pinned_secrets_tools._internal.check.target import TargetStack, read_target
+from pinned_secrets_tools._internal.check.values import STACKS
 from pinned_secrets_tools._internal.plan.changes import Change, changes
 from pinned_secrets_tools._internal.plan.undoing import undone
 from pinned_secrets_tools._internal.templates.template_file import TemplateFile
