@@ -159,7 +159,10 @@ def _waited_for(aws: Aws, move: Move) -> Move:
         why = switching.wait(aws, cluster, name, short_name(move.revision))
     except (AwsError, OutOfTime, UsageError) as error:
         return replace(_error(move.target, error), revision=move.revision)
-    return replace(move, ending=Ending.FAILED, problems=[Problem(str(user), why), *move.problems]) if why else move
+    if not why:
+        return move
+    failed = Problem(str(user), why, code="deployment-failed")
+    return replace(move, ending=Ending.FAILED, problems=[failed, *move.problems])
 
 
 def _about_latest(problems: Sequence[Problem]) -> list[Problem]:
