@@ -109,10 +109,19 @@ def test_every_suggested_command_runs_as_printed(aws, shop, terminal):
     assert shop.password == "four"
 
     terminal.type("revoke", f"{shop.secret}:2")
+    assert "--current-secrets" in terminal.type("verify", f"{shop.name}:2").suggested[0]
     assert terminal.follow("rollback", shop.name, "--to", 2).exit_code == 1
     assert shop.password == "four"
 
     aws.call("lambda:PutFunctionConcurrency", FunctionName="pinned-secrets-macro", ReservedConcurrentExecutions=0)
     assert terminal.follow("doctor").exit_code == 1
-    for words in (["doctor"], ["status"], ["history", shop.name], ["where", shop.secret], ["prune"]):
-        assert terminal.type(*words).exit_code == 0
+    answers = {
+        "doctor": "The provider is sound.",
+        "status": "Stale in account",
+        f"history {shop.name}": f"{shop.name}:",
+        f"where {shop.secret}": "Users: ",
+        "prune": " to delete",
+    }
+    for line, answer in answers.items():
+        result = terminal.type(*line.split())
+        assert (result.exit_code, answer in result.text.strip().partition("\n")[0]) == (0, True), result.text

@@ -49,6 +49,7 @@ def answer(fleet, words):
     [
         *((name, ["shop/web"]) for name in ("shop", "--stack store", "ID", "shop/web", "shop-Task-X:1")),
         ("app-Middle", ["main/api", "main/web"]),
+        *((name, ["main/api"]) for name in ("bills", "bills:1", "--service main/api", "billing --service api")),
         ("main/api --stack shop", ["main/api", "shop/web"]),
     ],
 )
@@ -62,6 +63,7 @@ def test_status_takes_any_name(fleet, words, users):
         *((name, "shop-Task-X:2") for name in ("--stack shop", "store", "ID", "shop/web", "shop-Task-X:2")),
         ("--stack app --service web", "mail:1"),
         ("--service api", "bills:1"),
+        ("--cluster main --service web", "mail:1"),
         ("--stack jobs", "nightly:1"),
     ],
 )
@@ -106,6 +108,10 @@ def test_rollback_takes_any_name(fleet, words):
         ("rollback --cluster main --service shop/web --yes", "is not in cluster main"),
         ("rollback --service arn:aws:ecs:eu-west-1:123456789012:service/shop/web --yes", "there is no arn:"),
         ("explain --role exec --secret /shop/bd", "Did you mean /shop/db"),
+        ("rollback shop-Task-X:9 --yes", "The nearest revisions are"),
+        ("rollback shop-Task-X:2 --to 1 --yes", "Give one of them"),
+        ("status shop billing --service web", "one stack and region"),
+        ("history api", "main/api?"),
         ("rollback", "give --stack NAME"),
         ("history", "--stack NAME"),
         ("status shpo", f"there is no stack shpo in {THERE}. Did you mean shop?"),
@@ -126,6 +132,11 @@ def test_a_name_that_fits_several_or_none_gets_the_names_that_do(fleet, words, m
 
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("words", ["shop-Task-X:2", "shop-Task-X:2 --stack shop", "shop-Task-X:2 --cluster shop"])
+def test_a_bare_revision_is_where_a_rollback_goes(fleet, words):
+    assert answer(fleet, f"rollback {words} --yes")["message"] == "shop/web already runs shop-Task-X:2."
 
 
 def test_going_back_to_the_stacks_own_revision_is_no_drift(fleet):

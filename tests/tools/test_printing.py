@@ -19,6 +19,7 @@ from tests.support.account import HOME
 
 FLAGS = {"--region": "eu-west-1", "--profile": "'on call'"}
 DIGEST = "sha256:" + "0123456789abcdef" * 4
+UUID = "01234567-89ab-cdef-0123-456789abcdef"
 LONG = command_line("history", "shop-" + "x" * 70, "--references", 41)
 
 
@@ -56,6 +57,11 @@ def test_a_short_command_moves_to_the_next_line_in_one_piece():
     assert fitted("word " * 12 + "run `pinned-secrets status shop`.", 80).endswith("run\n`pinned-secrets status shop`.")
 
 
+def test_a_long_name_stays_on_one_line():
+    assert fitted(f"  ok      key        {'n' * 70}", 80) == f"  ok      key\n{' ' * 10}{'n' * 70}"
+    assert fitted(f"  /ecs-pin/…/{'n' * 90}.v3", 80) == f"  /ecs-pin/…/{'n' * 27}…{'n' * 36}.v3"
+
+
 def test_a_line_goes_on_under_its_column():
     assert fitted("  ok      key        " + "word " * 13, 80).split("\n")[1] == " " * 21 + "word"
 
@@ -66,6 +72,7 @@ def test_a_line_goes_on_under_its_column():
         (f"web@{DIGEST}", "web@sha256:0123456789ab…"),
         (HOME.arn("ecs", "task-definition/shop:3"), "shop:3"),
         (HOME.arn("ssm", "parameter/shop/db"), "/shop/db"),
+        (HOME.arn("secretsmanager", f"secret:db-AbCdEf:key::{UUID}"), "db-AbCdEf:key::01234567"),
         (HOME.role_arn("exec"), "…:role/exec"),
         (json.dumps(HOME.role_arn("exec")),) * 2,
         ("arn:aws:iam::999999999999:role/exec", "arn:aws:iam::999999999999:role/exec"),

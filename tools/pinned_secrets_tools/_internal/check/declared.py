@@ -122,7 +122,8 @@ def _is_of_the_stack(resource: Resource, new: Declaration, tags: dict[str, str],
     if same and Record.read(tags).version_of(new):
         return True
     root = live.details.root_id.split("/")[1]
-    raise _unknown(f"{new.name} belongs to stack {live.name}, and no other can deploy it. Use `plan --stack {root}`.")
+    advice = f"Use the command `plan`, with --stack {root}."
+    raise _unknown(f"{new.name} belongs to stack {live.name}, and no other can deploy it. {advice}")
 
 
 def _declaration(resource: Resource) -> Declaration:

@@ -36,6 +36,7 @@ def shortened(text: str) -> str:
         shorter[
             rf"{_UNQUOTED}arn:[\w-]+:(?:ecs:{here}:(?:task-definition|service|cluster)/|ssm:{here}:parameter(?=/))"
         ] = ""
+        shorter[rf"{_UNQUOTED}arn:[\w-]+:secretsmanager:{here}:secret:(\S+::[0-9a-f]{{8}})-[0-9a-f-]{{27}}"] = r"\1"
         shorter[rf"{_UNQUOTED}arn:[\w-]+:[\w-]+:{here}:"] = "…:"
         shorter[rf"{home.account}\.dkr\.ecr\.{home.region}\.amazonaws\.com(?:\.cn)?/"] = "…/"
     for pattern, replacement in shorter.items():
@@ -70,17 +71,29 @@ def _wrapped(line: str, width: int) -> Iterator[str]:
             yield f"{hang}  {_bare(word, pasted)}"
             row = ""
         else:
-            *full, row = (margin + piece for piece in chop_cells(word, max(width - len(margin), _DEEPEST_HANG)))
+            *full, row = _squeezed(word, margin, width)
             yield from full
     if row:
         yield row
 
 
+def _squeezed(word: str, margin: str, width: int) -> list[str]:
+    """A name that is too long for its margin. One that is already cut loses more, and any other breaks only last."""
+    room = max(width - len(margin), _DEEPEST_HANG)
+    if "…" in word and len(word) > room:
+        word = f"{word[: room // 2 - 1]}…{word[-(room // 2) :]}"
+    elif cell_len(word) <= width:
+        return [" " * (width - cell_len(word)) + word]
+    return [margin + piece for piece in chop_cells(word, room)]
+
+
 def _hang(line: str) -> int:
-    """Where a line goes on: under its last early column, or a little deeper than its own indent."""
+    """Where a line goes on: under its last early column, or a little deeper than its own indent, unless it is prose."""
     indent = len(line) - len(line.lstrip(" "))
     columns = [gap.end() for gap in re.finditer(r"(?<=\S)  +(?=\S)", line) if gap.end() <= _DEEPEST_HANG]
-    return columns[-1] if columns else indent and indent + 2
+    if columns or indent:
+        return columns[-1] if columns else indent + 2
+    return 4 if "  " in line else 2 if line.startswith(("error: ", "warning: ", "unknown: ")) else 0
 
 
 def _bare(word: str, pasted: re.Match[str]) -> str:

@@ -49,12 +49,12 @@ def where(
             found[inventory] = leaks.look(inventory, own[inventory], everywhere, narrowed.get(inventory))
     if not any(each.known for each in found.values()):
         raise lookup.nothing_matches(inventories[0], own[inventories[0]], invocation.place())
-    results = []
+    results, among = [], f", within {', '.join(stacks)}," if stacks else ""
     for inventory, each in found.items():
         revoked = [report.written(one.version, inventory.home) for one in each.revoked if one.version]
         results.append((inventory.home.region, {**vars(each.holders), "revoked": revoked}))
         if not as_json:
-            say(report.sighting_text(name, inventory.home, each))
+            say(report.sighting_text(name + among, inventory.home, each))
     if as_json:
         print_json(_by_region(results) if regions else results[0][1])
     raise typer.Exit(max(_certainty(each.holders) for each in found.values()))

@@ -26,8 +26,9 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Act without asking.")]
 OneStack = Annotated[str | None, typer.Option("--stack", metavar="NAME", help="The stack's name, id or alias.")]
 Stacks = Annotated[list[str] | None, typer.Option("--stack", metavar="NAME", help="Only this stack. Give it for each.")]
 StackNames = Annotated[
-    list[str] | None, typer.Argument(metavar="[STACK]...", help="Stacks, or services as CLUSTER/NAME. By default, all.")
+    list[str] | None, typer.Argument(metavar="STACK", help="Stacks, or services as CLUSTER/NAME. By default, all.")
 ]
+OneCluster = Annotated[str | None, typer.Option("--cluster", help="The cluster's name or ARN.")]
 OneService = Annotated[
     str | None, typer.Option("--service", metavar="CLUSTER/NAME", help="The service, by name or ARN.")
 ]

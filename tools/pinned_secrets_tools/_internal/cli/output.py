@@ -52,6 +52,12 @@ def say(*parts: str | Text, stderr: bool = False, whole: bool = False) -> None:
     Console(stderr=stderr, soft_wrap=True).print(text)
 
 
+def lead_with(answer: str, *, unless: bool = False) -> None:
+    """The answer, above its details. A pipe has the exit code for that, and its reader may count on the lines."""
+    if sys.stdout.isatty() and not unless:
+        say(answer)
+
+
 def badge(word: str) -> Text:
     return Text(word, _STYLES.get(word, "yellow"))
 

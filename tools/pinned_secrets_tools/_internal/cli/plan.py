@@ -15,9 +15,9 @@ from pinned_secrets_tools._internal.cli.options import (
     connect,
     parameter_values,
 )
-from pinned_secrets_tools._internal.cli.output import Exit, print_json, say, working
+from pinned_secrets_tools._internal.cli.output import Exit, lead_with, print_json, say, working
 from pinned_secrets_tools._internal.cli.plan_formats import as_data, as_markdown, as_text
-from pinned_secrets_tools._internal.cli.reports import print_findings
+from pinned_secrets_tools._internal.cli.reports import OUTLOOK, print_findings
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate.naming import nearest_stack
 from pinned_secrets_tools._internal.plan.deploy_plan import plan_deploy
@@ -54,6 +54,7 @@ def plan(
     elif output is _Format.MARKDOWN:
         say(as_markdown(planned), whole=True)
     else:
+        lead_with(OUTLOOK[planned.verdict])
         if not planned.exists:
             hint = nearest_stack(account, planned.stack)
             say(f"There is no stack {planned.stack}, so the deploy would create it in {invocation.place()}.{hint}")

@@ -15,6 +15,7 @@ from pinned_secrets_tools._internal.cli.output import (
     complain,
     confirmed,
     indented,
+    lead_with,
     print_json,
     say,
     working,
@@ -137,6 +138,8 @@ def doctor(
 
 
 def _show(region: str, checks: list[dict[str, Any]]) -> None:
+    faults = dict.fromkeys(each["check"] for each in checks if each["status"] is not Status.OK)
+    lead_with(f"To look at: {', '.join(faults)}." if faults else "The provider is sound.")
     say(f"{region}, in account {invocation.current().homes[0].account}")
     for each in checks:
         say("  ", badge(each["status"]), " " * (8 - len(each["status"])), f"{each['check']:<10} {each['message']}")

@@ -12,6 +12,12 @@ from pinned_secrets_tools._internal.check.run import CheckedStack
 from pinned_secrets_tools._internal.cli.layout import one_line
 from pinned_secrets_tools._internal.cli.output import badge, indented, say
 
+OUTLOOK = {
+    Verdict.ALLOW: "The deploy can go ahead.",
+    Verdict.UNKNOWN: "Only the deploy can tell whether it will succeed.",
+    Verdict.DENY: "The deploy would be refused.",
+}
+
 
 def print_tree(report: Report, path: Path) -> None:
     for definition, in_definition in groupby(report.variables, lambda each: each.definition):

@@ -2,23 +2,38 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 import yaml
 
+from pinned_secrets._internal.account.inventory import Inventory
 from pinned_secrets._internal.account.ownership import too_new
 from pinned_secrets._internal.aws import ecs
+from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.commands import command_line
 from pinned_secrets._internal.model.problems import Refusal
+from pinned_secrets._internal.model.revisions import Revision, family_of, short_name
 from pinned_secrets._internal.repin import handover
 from pinned_secrets._internal.repin.switching import WAIT_SECONDS
 from pinned_secrets_tools._internal.cli.layout import one_line, progress
-from pinned_secrets_tools._internal.cli.options import Json, OneService, OneStack, Profile, Region, Yes, connect
+from pinned_secrets_tools._internal.cli.options import (
+    Json,
+    OneCluster,
+    OneService,
+    OneStack,
+    Profile,
+    Region,
+    Yes,
+    connect,
+)
 from pinned_secrets_tools._internal.cli.output import (
     Exit,
     badge,
     confirmed,
     indented,
+    lead_with,
     listing,
     print_json,
     say,
@@ -49,11 +64,12 @@ def history(
     as_json: Json = False,
     stack: OneStack = None,
     service: OneService = None,
+    cluster: OneCluster = None,
 ) -> None:
     """List a family's revisions: their images and pins, what changed, and who runs them."""
     inventory = connect(context, profile, region)
     with working("Looking it up"):
-        family = picking.family(inventory, Pick(family, stack, service=service))
+        family = picking.family(inventory, Pick(family, stack, cluster, service))
     if references:
         revision = picking.revision_named(inventory, f"{family}:{references}")
         if message := too_new(revision):
@@ -78,11 +94,12 @@ def verify(
     as_json: Json = False,
     stack: OneStack = None,
     service: OneService = None,
+    cluster: OneCluster = None,
 ) -> None:
     """Say whether a revision can still launch."""
     inventory = connect(context, profile, region)
     with working("Checking"):
-        found = picking.revision(inventory, Pick(revision, stack, service=service))
+        found = picking.revision(inventory, Pick(revision, stack, cluster, service))
         results = verifying.verify(inventory, found)
     verified = verifying.Verification(results)
     launches, stale = verified.can_launch, verified.stale
@@ -92,6 +109,8 @@ def verify(
         answer = {True: "can launch", False: "can't launch", None: "may or may not launch"}[launches]
         say(f"{found.name} {answer}.", " It holds a revoked version." if verified.revoked and launches else "")
         _print_results(results)
+        if verified.revoked:
+            _print_way_out(inventory, found)
     if launches is False or verified.revoked or (fail_on_stale and stale):
         raise typer.Exit(Exit.NO)
     raise typer.Exit(Exit.UNKNOWN if launches is None or (fail_on_stale and stale is None) else Exit.YES)
@@ -99,7 +118,7 @@ def verify(
 
 def rollback(
     context: typer.Context,
-    cluster: Annotated[str | None, typer.Option("--cluster", help="The cluster's name or ARN.")] = None,
+    cluster: OneCluster = None,
     service: OneService = None,
     to: Annotated[
         str | None, typer.Option("--to", metavar="N", help="Default: what the service last ran successfully.")
@@ -113,7 +132,9 @@ def rollback(
         bool, typer.Option("--force", help="Switch although a check fails, unless a version was revoked.")
     ] = False,
     stack: OneStack = None,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A stack, or a service as CLUSTER/NAME.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="A stack, CLUSTER/SERVICE, or the revision to go to.")
+    ] = None,
     current_secrets: Annotated[
         bool, typer.Option("--current-secrets", help="Run the earlier code with today's secrets.")
     ] = False,
@@ -121,8 +142,10 @@ def rollback(
     """Switch a service to an earlier revision, with the secrets that it had or with today's."""
     inventory = connect(context, profile, region)
     with working("Checking the target"):
-        picked = picking.one_service(inventory, Pick(name, stack, cluster, service))
-        planned = switching.plan_rollback(inventory, picked, to, current_secrets=current_secrets)
+        pick, to = picking.with_target(inventory, Pick(name, stack, cluster, service), to)
+        planned = switching.plan_rollback(
+            inventory, picking.one_service(inventory, pick), to, current_secrets=current_secrets
+        )
     found, running, target = planned.service, planned.running, planned.target
     command = None if planned.repin else handover.for_service(inventory.aws, found, target.arn)
     summary: dict[str, Any] = {
@@ -142,10 +165,14 @@ def rollback(
             say(message)
         return typer.Exit(code)
 
+    if refusal := planned.refusal(force=force):
+        lead_with(f"{found} can't go to {target.name}.", unless=as_json)
+    elif target.arn != running.arn or planned.repin:
+        lead_with(f"{found} would go to {'a copy of ' if planned.repin else ''}{target.name}.", unless=as_json)
     for note in planned.notes:
         say(one_line(note), stderr=as_json)
     _print_results(planned.remarks, stderr=as_json)
-    if refusal := planned.refusal(force=force):
+    if refusal:
         raise finish(Exit.NO, refusal)
     if target.arn == running.arn and not planned.repin:
         raise finish(Exit.YES, f"{found} already runs {target.name}.")
@@ -177,6 +204,17 @@ def rollback(
     done = "Switched, and the deployment has finished." if wait else "Switched. The deployment has begun."
     lasting = f"{done} {switching.outlook(inventory, target)}"
     raise finish(Exit.NO if failure else Exit.YES, failure or lasting, switched=True)
+
+
+def _print_way_out(inventory: Inventory, revoked: Revision) -> None:
+    """For each service of its family, the command that runs its code with today's secrets."""
+    commands = []
+    with suppress(AwsError):  # It is only advice.
+        for service in (each for each in inventory.services if family_of(each.running or "") == family_of(revoked.arn)):
+            back = ["--to", revoked.name, "--current-secrets"] * (short_name(service.running or "") != revoked.name)
+            commands.append(command_line("rollback" if back else "repin", "--service", service, *back))
+    if commands:
+        say(listing("To run its code with today's secrets", commands))
 
 
 def _print_entry(entry: histories.Entry) -> None:

@@ -12,12 +12,13 @@ from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets_tools._internal.cli import invocation
 from pinned_secrets_tools._internal.cli.layout import one_line, progress, table
-from pinned_secrets_tools._internal.cli.options import Json, Profile, Region, StackNames, Stacks
-from pinned_secrets_tools._internal.cli.output import Exit, print_json, say
+from pinned_secrets_tools._internal.cli.options import Json, OneService, Profile, Region, StackNames, Stacks
+from pinned_secrets_tools._internal.cli.output import Exit, lead_with, print_json, say
 from pinned_secrets_tools._internal.cli.regions import Regions, connect_all
 from pinned_secrets_tools._internal.errors import UsageError
 from pinned_secrets_tools._internal.operate import lookup
 from pinned_secrets_tools._internal.operate.naming import scopes
+from pinned_secrets_tools._internal.operate.picking import Pick, one_service
 from pinned_secrets_tools._internal.operate.status import Row, region_status
 
 OneSecret = Annotated[
@@ -51,11 +52,16 @@ def status(
     region: Region = None,
     as_json: Json = False,
     names: StackNames = None,
+    service: OneService = None,
 ) -> None:
     """List each service, schedule and rule on a pinned revision, with the pins that aren't current."""
     rows: list[Row] = []
     incomplete: list[str] = []
     inventories, names = connect_all(context, regions, profile, region), [*(names or ()), *(stacks or ())]
+    if service:
+        if len(names) > 1 or len(inventories) > 1:
+            raise UsageError("--service goes with one stack and region. Name several services as CLUSTER/NAME.")
+        names = [str(one_service(inventories[0], Pick(stack=next(iter(names), None), service=service)))]
     with progress("Looking at services, stacks and secrets") as step:
         for inventory, scope in zip(inventories, scopes(inventories, names), strict=True):
             step(f"Looking at {inventory.home.region}")
@@ -71,7 +77,10 @@ def status(
     if as_json:
         print_json({"rows": [_as_json(row) for row in rows], "stale": stale, "notes": notes})
     else:
-        nothing = f"Nothing {'there ' if names else ''}pins {secret or 'a secret'} in {invocation.place()}."
+        among = f" of {', '.join(names)}" if names else ""
+        nothing = f"Nothing{among} pins {secret or 'a secret'} in {invocation.place()}."
+        if rows:
+            lead_with(_tally(rows, len(incomplete)))
         say(_as_table(rows, with_region=len(inventories) > 1) if rows else nothing)
         for note in notes:
             say("\n", one_line(note))
@@ -124,6 +133,12 @@ def _as_json(row: Row) -> dict[str, Any]:
         "stale": row.stale,
         "auto_repin": row.automatic and {"state": row.automatic.state, "why": row.automatic.why},
     }
+
+
+def _tally(rows: list[Row], unseen: int) -> str:
+    unknown = unseen + sum(row.uncertain and not row.stale for row in rows)
+    tally = f"Stale in {invocation.place()}: {sum(row.stale for row in rows)} of {len(rows)}."
+    return f"{tally} Unknown: {unknown}." if unknown else tally
 
 
 def _as_table(rows: list[Row], *, with_region: bool) -> str:

@@ -22,8 +22,8 @@ from pinned_secrets_tools._internal.cli.options import (
     connect,
     parameter_values,
 )
-from pinned_secrets_tools._internal.cli.output import Exit, badge, complain, print_json, say, working
-from pinned_secrets_tools._internal.cli.reports import findings_as_data, origin_of, print_tree, title_of
+from pinned_secrets_tools._internal.cli.output import Exit, badge, complain, lead_with, print_json, say, working
+from pinned_secrets_tools._internal.cli.reports import OUTLOOK, findings_as_data, origin_of, print_tree, title_of
 from pinned_secrets_tools._internal.templates import extensions, finding, preview, template_file
 
 Template = Annotated[Path, typer.Argument(help="A CloudFormation template, in YAML or JSON.")]
@@ -93,7 +93,7 @@ def check(
     profile: Profile = None,
     region: Region = None,
     as_json: Json = False,
-    more: Annotated[list[Path] | None, typer.Argument(metavar="[MORE]...", help="More of them.")] = None,
+    more: Annotated[list[Path] | None, typer.Argument(metavar="MORE", help="More of them.")] = None,
 ) -> None:
     """Show what a deploy would pin, and whether the execution role can read it."""
     templates, values = finding.find([template, *(more or ())]), parameter_values(overrides)
@@ -104,6 +104,8 @@ def check(
     if as_json:
         verdicts = [{**origin_of(each), "verdict": each.report.verdict} for each in checked]
         print_json({"verdict": verdict, **findings_as_data(checked), "templates": verdicts})
+    else:
+        lead_with(OUTLOOK[verdict])
     for each in () if as_json else checked:
         if len(checked) > 1:
             say(f"{title_of(each)}: ", badge(each.report.verdict))

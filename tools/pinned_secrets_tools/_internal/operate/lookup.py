@@ -1,6 +1,7 @@
 """What a name on the command line stands for. One that stands for nothing must never read as an all-clear."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from pinned_secrets._internal.aws import secretsmanager, ssm
 from pinned_secrets._internal.aws.errors import AwsError, OutOfTime
 from pinned_secrets._internal.aws.markers import find_revocations
 from pinned_secrets._internal.aws.session import Aws
+from pinned_secrets._internal.model.commands import suggested
 from pinned_secrets._internal.model.names import REVOCATION_ROOT, SNAPSHOT_ROOT
 from pinned_secrets._internal.model.problems import Invalid
 from pinned_secrets._internal.model.references import Kind, Location, Parameter, Secret, Source, parse, rooted
@@ -59,7 +61,7 @@ def meanings(text: str, home: Location) -> list[Source]:
 def resolved(inventory: Inventory, text: str) -> list[Source]:
     """Its meanings. A secret may be written as `status` prints it: with its suffix, and the start of a version's id."""
     name, _, short = text.rpartition(":")
-    name = name.removesuffix("::")
+    name = re.sub(r":[^:]*:$", "", name)  # A JSON key, and no stage.
     if _SHORTEST_PREFIX <= len(short) < _SHORTEST_VERSION_ID and ":" not in name.rpartition(":secret:")[2]:
         with suppress(Invalid):
             secret = _complete(inventory.aws, meanings(name, inventory.home)[-1])
@@ -82,7 +84,7 @@ def _whole_id(aws: Aws, secret: Secret, start: str) -> str:
     found = [each for each in ids if each.startswith(start)]
     if len(found) == 1:
         return found[0]
-    advice = nearest(start, found or ids) or " Give its whole id, which `status --json` prints."
+    advice = nearest(start, found or ids) or f" {suggested('where', secret.name)} lists those in use."
     raise UsageError(f"{secret.name} has {len(found) or 'no'} versions whose id starts with {start}.{advice}")
 
 

@@ -17,7 +17,7 @@ from pinned_secrets._internal.account.usage import STARTERS, User, UserKind
 from pinned_secrets._internal.aws import cloudformation, ecs
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.model.references import Location
-from pinned_secrets._internal.model.revisions import Revision, short_name
+from pinned_secrets._internal.model.revisions import Revision, family_of, short_name
 
 SUGGESTIONS = 3
 _REVISION = re.compile(r"(arn:\S+:task-definition/)?[\w-]{1,255}(:[1-9]\d{0,8})?", re.ASCII)
@@ -30,11 +30,15 @@ class Scope:
     stacks: list[DeployedStack]
     """Those that were named, with their nested stacks, and those of the services and revisions that were named."""
     only: dict[str, set[str]] = field(default_factory=dict)
-    """By stack id, its users that were named, unless the stack itself was."""
+    """By stack id, its users and families that were named, unless the stack itself was."""
 
     def includes(self, stack: DeployedStack | None, user: User | None) -> bool:
-        users = self.only.get(stack.id) if stack else None
-        return users is None or str(user) in users
+        names = self.only.get(stack.id) if stack else None
+        if names is None:
+            return True
+        if user is None:  # A definition that nothing runs, which only a family can stand for.
+            return any(map(_REVISION.fullmatch, names))
+        return str(user) in names or family_of(user.revision) in names
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
@@ -81,6 +85,10 @@ def is_service(name: str) -> bool:
     return ":service/" in name if name.startswith("arn:") else "/" in name
 
 
+def is_revision(name: str) -> bool:
+    return ":" in name and not is_service(name) and ":stack/" not in name
+
+
 def described(inventory: Inventory, name: str) -> Revision | None:
     """`None` also if no revision could have that name, which ECS would take for a bad request."""
     return next(iter(inventory.revisions([name])), None) if _REVISION.fullmatch(name) else None
@@ -120,13 +128,10 @@ def _scope(inventory: Inventory, stacks: list[DeployedStack], names: Collection[
     whole, only = named(stacks, matched), dict[str, set[str]]()
     for name in set(names) - matched:
         users = _users_named(inventory, name) if is_service(name) else []
-        revisions = [user.revision for user in users] if is_service(name) else [name] * (":" in name)
+        revisions = [user.revision for user in users] if is_service(name) else [name]
         makers = {stack_uuid(owner_of(found)) for each in revisions if (found := described(inventory, each))}
         for stack in (each for each in stacks if each.uuid in makers):
             matched.add(name)
-            if users:
-                only.setdefault(stack.id, set()).update(map(str, users))
-            else:
-                whole.append(stack)
+            only.setdefault(stack.id, set()).update(map(str, users) if users else [family_of(name)])
     chosen = [each for each in stacks if each in whole or each.id in only]
     return Scope(chosen, {each.id: only[each.id] for each in chosen if each not in whole}), matched

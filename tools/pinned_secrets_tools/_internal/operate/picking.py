@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from pinned_secrets._internal.account.errors import UsageError
@@ -20,6 +20,7 @@ from pinned_secrets_tools._internal.operate.naming import (
     Scope,
     described,
     is_foreign,
+    is_revision,
     is_service,
     nearest,
     not_found,
@@ -54,6 +55,17 @@ def one_service(inventory: Inventory, pick: Pick) -> ecs.Service:
     return _only({f"--service {each}": each for each in found}, pick)
 
 
+def with_target(inventory: Inventory, pick: Pick, to: str | None) -> tuple[Pick, str | None]:
+    """A bare revision is where to go. Unless something else picks the service, it is one that runs that family."""
+    if not pick.name or not is_revision(pick.name):
+        return pick, to
+    if to:
+        raise UsageError(f"{pick.name} and --to both say where to go. Give one of them.")
+    _refuse_foreign(inventory, pick)
+    target, others = revision_named(inventory, pick.name), replace(pick, name=None)
+    return (pick if others == Pick() else others), target.arn
+
+
 def family(inventory: Inventory, pick: Pick) -> str:
     if pick.name and not is_service(pick.name) and revisions_of(inventory, family_of(pick.name), enough=1):
         return family_of(pick.name)
@@ -66,7 +78,7 @@ def revision(inventory: Inventory, pick: Pick) -> Revision:
     name, others = pick.name or "", Pick(None, pick.stack, pick.cluster, pick.service)
     if name.isdigit() and others != Pick():
         return revision_named(inventory, f"{family(inventory, others)}:{name}")
-    if ":" in name and not is_service(name) and ":stack/" not in name:
+    if is_revision(name):
         return revision_named(inventory, name)
     if name and not is_service(name) and (found := described(inventory, name)):
         return found
@@ -135,14 +147,20 @@ def _services_of(inventory: Inventory, within: Scope, pick: Pick) -> list[ecs.Se
     running = {str(each): short_name(each.running or "") for each in inventory.services}
     owners = {each.name: stack_uuid(owner_of(each)) for each in inventory.revisions(filter(None, running.values()))}
 
-    def belongs(service: ecs.Service, stack: DeployedStack) -> bool:
-        user = User(UserKind.SERVICE, str(service), running[str(service)])
+    def user(service: ecs.Service) -> User:
+        return User(UserKind.SERVICE, str(service), running[str(service)])
+
+    def belongs(user: User, stack: DeployedStack) -> bool:
         return within.includes(stack, user) and bool(
             owners.get(user.revision) == stack.uuid or stack.logical_id_of(user)
         )
 
-    services = [each for each in inventory.services if any(belongs(each, stack) for stack in within.stacks)]
+    services = [each for each in inventory.services if any(belongs(user(each), stack) for stack in within.stacks)]
     found = [each for each in services if service_matches(each, pick.cluster, pick.service)]
+    if pick.service and not pick.cluster and not found:  # `plan` calls a service by its logical id.
+        found = [
+            each for each in services if any(one.logical_id_of(user(each)) == pick.service for one in within.stacks)
+        ]
     if services and not found:
         wanted = pick.service or f"in cluster {pick.cluster}"
         raise UsageError(f"that stack has no service {wanted}. It has {', '.join(sorted(map(str, services)))}.")
@@ -160,6 +178,7 @@ def _choices(inventory: Inventory, pick: Pick) -> dict[str, str]:
         return {f"--service {service}": arn} if (arn := service.running) else {}
     if pick.name and (pick.stack or not _is_stack(inventory, pick.name)):
         known = {*map(family_of, _active_revisions(inventory)), *(each.name for each in _stacks_if_allowed(inventory))}
+        known |= set(map(str, inventory.services))
         kind = "task definition family" if pick.stack else "task definition family or stack"
         raise not_found([inventory], f"{kind} {pick.name}", nearest(pick.name, known))
     within = scope(inventory, [stack])

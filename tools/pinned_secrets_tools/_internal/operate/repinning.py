@@ -33,5 +33,7 @@ def plan_repin(
             plans[each] = RegionPlan([target for target in plans[each].targets if target.owner.stack_id in ids])
     if not any(plan.targets for plan in plans.values()):
         among = f" of {', '.join(names)}" if names else ""
-        raise UsageError(f"{service or f'each service of {cluster}'} runs no pinned revision{among}. See `status`.")
+        raise UsageError(
+            f"{service or f'each service of {cluster}'} runs no pinned revision{among}. See `pinned-secrets status`."
+        )
     return plans

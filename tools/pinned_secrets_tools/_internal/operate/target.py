@@ -10,6 +10,7 @@ from pinned_secrets._internal.account.ownership import owner_of, readable_record
 from pinned_secrets._internal.aws import ecs
 from pinned_secrets._internal.aws.ecs import Deployment
 from pinned_secrets._internal.aws.errors import AwsError
+from pinned_secrets._internal.model.commands import suggested
 from pinned_secrets._internal.model.revisions import Revision, family_of, number_of, short_name
 from pinned_secrets._internal.stored.repins import code_of, repin_on
 from pinned_secrets_tools._internal.errors import UsageError
@@ -62,7 +63,7 @@ def choose(
     raise UsageError(
         f"no ACTIVE revision comes before {running.name} from the same resource, other than any that the service "
         f"failed on or was rolled back from. {' '.join([*notes, ''])}"
-        "Name one with --to, or redeploy an earlier template: see `history --references`."
+        f"Name one with --to, or redeploy an earlier template. See {suggested('history', family_of(running.arn))}."
     )
 
 

@@ -35,7 +35,7 @@ _UNUSABLE = "ECS can't use its valueFrom. Deploy it through the macro."
 _LITERAL = "It holds {{resolve:...}} as literal text, which ECS doesn't resolve. Deploy it through the macro."
 _MAYBE_REVOKED = "It may have been revoked: its sources are no longer recorded."
 _STILL_SERVED = " A task gets it all the same, for as long as Secrets Manager keeps it."
-_MOVE_ON = "Take today's secrets with `repin` where it runs now, or with `rollback --current-secrets` to go back to it."
+_MOVE_ON = "For today's secrets, repin where it runs now, or roll back to it with --current-secrets."
 _NOT_ASKED = "the template doesn't pin it (PinAll is off, Exclude or Unchecked names it, or the template rotates it)"
 
 
