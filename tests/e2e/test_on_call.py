@@ -100,7 +100,7 @@ def test_every_suggested_command_runs_as_printed(aws, shop, terminal):
 
     assert "the deployment has finished" in terminal.follow("rollback", shop.name, "--wait").text
     shop.rotate("three")
-    terminal.type("repin", shop.name)
+    assert "No stack can be updated" in terminal.follow("refresh", shop.name).text
     assert shop.password == "three"
 
     shop.rotate("four")

@@ -129,6 +129,7 @@ def test_under_code_deploy_it_prints_a_deployment_that_keeps_the_services_settin
 
     words, revision = printed(result, "--revision")
     assert (result.exit_code, region.runs()) == (1, stack.revision)
+    assert "lifecycle hooks" in result.stdout
     assert words[:7] == [
         "aws",
         "deploy",

@@ -130,6 +130,7 @@ def test_stack_narrows_where_and_prune_but_never_a_revocation(account, stack):
     assert data(account, "where", "/shop/db", "--stack", "shop")["services"] == ["main/web"]
     elsewhere = data(account, "where", "/shop/db", "--stack", "billing")
     assert (elsewhere["users"], elsewhere["revisions"], len(elsewhere["snapshots"])) == ([], [], 1)
+    assert account.cli("where", "/shop/db", "--stack", "billing").stdout.startswith("/shop/db, within billing, in")
     assert data(account, "prune", "--min-age", 0, "--stack", "shop")["unused"] == []
     assert data(account, "prune", "--min-age", 0, "--stack", "billing")["unused"] == elsewhere["snapshots"]
     assert account.cli("revoke", "/shop/db:1", "--stack", "shop", "--yes").exit_code == 2

@@ -78,6 +78,11 @@ def test_status_takes_the_name_of_a_schedule_as_it_prints_it(fleet):
     assert (row["kind"], answer(fleet, f"status {row['name']}")["rows"]) == ("schedule", [row])
 
 
+@pytest.mark.parametrize("words", ["bills:1", "main/api --cluster main"])
+def test_repin_goes_no_further_than_what_was_named(fleet, words):
+    assert [each["name"] for each in answer(fleet, f"repin {words} --dry-run")["targets"]] == ["main/api"]
+
+
 def test_a_number_is_a_revision_of_the_stacks_family(fleet):
     assert answer(fleet, "verify 1 --stack shop")["revision"].endswith("/shop-Task-X:1")
 

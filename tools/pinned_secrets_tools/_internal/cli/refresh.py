@@ -93,7 +93,8 @@ class _Run:
         for plan in self._plans:
             told = [*_planned(plan), *(self._instead(plan) if plan.refusals else ())]
             lines += [plan.root.name, *(f"  {line}" for line in told)] if told else []
-        none = f"There is no stack to update in {invocation.place()}."
+        refused = any(plan.refusals for plan in self._plans)
+        none = f"{'No stack can be updated' if refused else 'There is no stack to update'} in {invocation.place()}."
         return "\n".join([*map(one_line, lines), f"Stacks to update: {len(self.due)}." if self.due else none])
 
     def go(self, *, keep_going: bool) -> None:

@@ -20,6 +20,7 @@ from pinned_secrets_tools._internal.cli.regions import Regions, connect_all
 from pinned_secrets_tools._internal.cli.status import OneSecret, pin_as_json, refuse_unknown, secret_meanings
 from pinned_secrets_tools._internal.operate.repinning import plan_repin
 
+_CUT_SHORT = "It has older code: an earlier repin was cut short."
 _STUCK = {
     Standing.REVOKED: "revoked: write a new version, and if the template fixes this one, change it",
     Standing.GONE: "its source has been deleted",
@@ -105,7 +106,7 @@ def _described(plan: RegionPlan, prefix: str) -> Iterator[str]:
         ]
         if lines or target.due:
             yield f"{prefix}{target} is on {target.revision.name}" + (f", from stack {stack.name}" if stack else "")
-            yield from (f"  {line}" for line in lines or ["It has older code: an earlier repin was cut short."])
+            yield from (f"  {line}" for line in dict.fromkeys(lines or [_CUT_SHORT]))
     yield from (f"{prefix}unknown: {line}" for line in plan.unseen)
 
 
@@ -137,7 +138,8 @@ def _ended(move: Move, inventory: Inventory, inventories: Sequence[Inventory]) -
 def handed_over(command: str) -> str:
     unknown = f"--application-name {UNKNOWN_GROUP[0]} " in command
     fill_in = f"Its deployment group wasn't found, so fill in {' and '.join(UNKNOWN_GROUP)}. " if unknown else ""
-    return f"{fill_in}Run:\n  {command}"
+    hooks = "Add any lifecycle hooks to its AppSpec. " if command.startswith("aws deploy ") else ""
+    return f"{fill_in}{hooks}Run:\n  {command}"
 
 
 def _as_json(inventory: Inventory, target: Target, move: Move | None) -> dict[str, Any]:

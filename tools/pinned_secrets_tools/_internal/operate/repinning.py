@@ -30,7 +30,8 @@ def plan_repin(
     if names:
         for each, scope in zip(regions, naming.scopes(regions, names), strict=True):
             ids = {stack.id for stack in scope.stacks}
-            plans[each] = RegionPlan([target for target in plans[each].targets if target.owner.stack_id in ids])
+            theirs = (target for target in plans[each].targets if target.owner.stack_id in ids)
+            plans[each] = RegionPlan([one for one in theirs if scope.includes(one.definition.stack, one.user)])
     if not any(plan.targets for plan in plans.values()):
         among = f" of {', '.join(names)}" if names else ""
         raise UsageError(

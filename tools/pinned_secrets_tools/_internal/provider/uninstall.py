@@ -155,7 +155,7 @@ def _parameters(inventory: Inventory) -> Iterator[Leftover]:
         if not name.startswith(SNAPSHOT_ROOT) and OWNER_TAG in (ssm.tags_if_exists(aws, name) or ()):
             yield Leftover(f"Declared secret {name}", _aws(aws, "ssm", "delete-parameter", "--name", name))
     for names in chunks(sorted(inventory.markers), 10):
-        what = f"Revocation markers, which still hold after a reinstall: {len(names)}"
+        what = f"Revocation markers ({len(names)}), which still hold after a reinstall"
         yield Leftover(what, _aws(aws, "ssm", "delete-parameters", "--names", *names))
 
 
