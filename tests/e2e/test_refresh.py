@@ -303,7 +303,7 @@ def test_after_a_revoke(cli, shop):
 
     assert cli("revoke", f"{shop.secret}:1", "--undo", "--yes").exit_code == 0
     told = shop.refused(cli)
-    assert ("`repin` does" in told, "no stack to update" in told) == (True, True)
+    assert ("`repin` does" in told, "No stack can be updated" in told) == (True, True)
 
     shop.rotate().refreshed(cli, "--secret", shop.secret)
     assert shop.password == "two"
