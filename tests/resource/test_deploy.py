@@ -82,8 +82,8 @@ def test_a_value_inside_text_is_composed_into_one_snapshot(account, stack):
 
     assert account.receives(revision) == {"URL": "postgres://ann:one@host:5432"}
     assert account.count("secretsmanager:GetSecretValue") == 1
-    (name,) = account.snapshots()
-    assert "postgres" not in json.dumps(account.ssm.describe_parameters(), default=str), name
+    assert sorted("/text." in name for name in account.snapshots()) == [False, True]
+    assert "postgres" not in json.dumps(account.ssm.describe_parameters(), default=str)
 
 
 def test_a_floating_secret_is_proved_and_left_as_written(account, stack):
