@@ -41,7 +41,7 @@ def test_where_gives_a_row_for_each_user(account, stack):
     assert found["incomplete"] == []
     assert "  service main/web      shop   shop:2      /shop/db  2 " in account.cli("where", "/shop/db").stdout
     assert len(data(account, "revoke", "/shop/db:1", "--yes")["deleted"]) == 1
-    assert len(account.snapshots()) == 1
+    assert [each.split("/")[-1].rpartition(".")[0] for each in account.snapshots()] == ["shop.db.v2", "text"]
 
 
 def test_where_works_under_an_older_policy(account, stack):
