@@ -84,7 +84,10 @@ def test_revoke_takes_what_status_prints_and_agrees_with_verify(account, stack):
 
     for written in (f"{name}:{short}", f"shop/stripe:::{short}", f"{made['ARN']}:::{short}"):
         assert data(account, "revoke", written)["native"] == ["shop:1"]
-    assert account.cli("revoke", "shop/stripe:zzzzzzzz", "--yes").exit_code == 2
+    for key in ("user", "password"):
+        assert data(account, "where", f"shop/stripe:{key}")["native"] == ["shop:1"]
+    for no_version in ("password", "00000000"):
+        assert account.cli("revoke", f"shop/stripe:{no_version}", "--yes").exit_code == 2
     revoked, verified = data(account, "revoke", f"{name}:{short}", "--yes"), account.cli("verify", "shop:1", "--json")
     (listed,) = data(account, "revoke", "--list")["revocations"]
 

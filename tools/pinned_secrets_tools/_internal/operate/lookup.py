@@ -59,14 +59,19 @@ def meanings(text: str, home: Location) -> list[Source]:
 
 
 def resolved(inventory: Inventory, text: str) -> list[Source]:
-    """Its meanings. A secret may be written as `status` prints it: with its suffix, and the start of a version's id."""
+    """Its meanings. A secret may be written as commands print it: with its suffix, a key or the start of an id."""
     name, _, short = text.rpartition(":")
     name = re.sub(r":[^:]*:$", "", name)  # A JSON key, and no stage.
-    if _SHORTEST_PREFIX <= len(short) < _SHORTEST_VERSION_ID and ":" not in name.rpartition(":secret:")[2]:
+    may_be_key = not re.fullmatch(r"[0-9a-f-]*", short)
+    may_be_id = len(short) >= _SHORTEST_PREFIX
+    if (may_be_key or may_be_id) and len(short) < _SHORTEST_VERSION_ID and ":" not in name.rpartition(":secret:")[2]:
         with suppress(Invalid):
             secret = _complete(inventory.aws, meanings(name, inventory.home)[-1])
             if isinstance(secret, Secret) and secret.id == secret.arn:
-                return [replace(secret, version=_whole_id(inventory.aws, secret, short))]
+                ids = sorted(secretsmanager.version_ids(inventory.aws, secret)) if may_be_id else []
+                if may_be_key and not any(each.startswith(short) for each in ids):
+                    return [secret]
+                return [replace(secret, version=_whole_id(secret, ids, short))]
     return [_complete(inventory.aws, each) if each.version else each for each in meanings(text, inventory.home)]
 
 
@@ -79,8 +84,7 @@ def _complete(aws: Aws, source: Source) -> Source:
     return source
 
 
-def _whole_id(aws: Aws, secret: Secret, start: str) -> str:
-    ids = sorted(secretsmanager.version_ids(aws, secret))
+def _whole_id(secret: Secret, ids: Sequence[str], start: str) -> str:
     found = [each for each in ids if each.startswith(start)]
     if len(found) == 1:
         return found[0]
