@@ -2,7 +2,7 @@
 
 import contextlib
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -21,7 +21,7 @@ class Deploys(RuleBasedStateMachine):
         self.stack = Stack(self.account)
         self.versions = {name: {} for name in NAMES}
         self.expected, self.clones, self.in_use, self.pinned = {}, set(), set(), None
-        self.counter = 0
+        self.counter, self.named = 0, {}
 
     def teardown(self):
         self.exit.close()
@@ -29,6 +29,14 @@ class Deploys(RuleBasedStateMachine):
     def fresh(self):
         self.counter += 1
         return f"value-{self.counter}"
+
+    def unambiguous_version(self):
+        """A number that stood for another value before a recreation is refused, and the advice is to write again."""
+        number, value = max(self.versions["/shop/a"].items())
+        if self.named.setdefault(number, value) == value:
+            return number, value
+        self.rotate("/shop/a")
+        return self.unambiguous_version()
 
     @initialize(emulated=st.booleans())
     def start(self, emulated):
@@ -67,7 +75,7 @@ class Deploys(RuleBasedStateMachine):
     def deploy(self, repin, image, family, role, keep, outcome, copies, late):
         stack, newest = self.stack, max(self.versions["/shop/a"])
         kept = self.pinned and self.pinned[2] == role and (not repin or self.pinned[0] == newest)
-        pinned = self.pinned if kept else (newest, self.versions["/shop/a"][newest], role)
+        pinned = self.pinned if kept else (*self.unambiguous_version(), role)
         secrets = {"A": f"/shop/a:{pinned[0]}", "B": {"Parts": [{"Text": "b="}, current("/shop/b")]}}
         secrets |= {"C": "/shop/missing:1"} if outcome == "is refused" else {}
         properties = task(
@@ -128,4 +136,5 @@ class Deploys(RuleBasedStateMachine):
 
 
 TestDeploys = Deploys.TestCase
-TestDeploys.settings = settings(max_examples=12, stateful_step_count=20)
+# Shrinking a failure would take many minutes.
+TestDeploys.settings = settings(phases=[Phase.generate], max_examples=12, stateful_step_count=20)
