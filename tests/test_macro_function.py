@@ -23,7 +23,7 @@ def test_it_pins_the_current_version_from_metadata_alone(account, stored, writte
 
     (secret,) = reply["fragment"]["Resources"]["TaskPinned"]["Properties"]["ContainerDefinitions"][0]["Secrets"]
     assert (reply["status"], secret["ValueFrom"]) == ("success", f"{written}:2")
-    assert [call.action for call in account.calls] == ["ssm:DescribeParameters"]
+    assert [call.action for call in account.calls] == ["ssm:DescribeParameters", "ssm:ListTagsForResource"]
 
 
 @pytest.mark.parametrize(
