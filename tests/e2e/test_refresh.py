@@ -309,6 +309,16 @@ def test_after_a_revoke(cli, shop):
     assert shop.password == "two"
 
 
+def test_after_a_revoke_of_part_of_a_value(cli, shop):
+    shop.environment[2]["Value"] = f"{{{{resolve:ssm-secure:/shop/prod/api-key}}}}:{shop.environment[2]['Value']}"
+    shop.deploy().rotate()
+    assert cli("revoke", f"{shop.secret}:1", "--yes").exit_code == 0
+
+    shop.refreshed(cli)
+
+    assert shop.password == "key:two"
+
+
 def test_a_label_that_the_provider_cant_be_asked_about_moves_only_in_a_stack_that_is_named(aws, cli, shop):
     aws.call("ssm:LabelParameterVersion", Name=shop.secret, Labels=["live"])
     shop.environment[2]["Value"] = f"{{{{resolve:ssm-secure:{shop.secret}:live}}}}"

@@ -72,6 +72,7 @@ def test_the_template_tells_whether_a_pin_follows(account, stack, written, state
     found.template["Conditions"] = {
         name: {"Fn::Equals": [{"Ref": "Version"}, number]} for name, number in (("IsOne", 1), ("IsTwo", 2))
     }
+    account.install_provider()
     serve(account, found)
 
     assert pins(account) == [(state, "1", "2")]
@@ -123,7 +124,7 @@ def test_a_revoked_part_is_found_though_its_snapshot_is_gone(account, stack):
     serve(account, described(stack))
 
     assert [row["stale"] for row in rows(account, "--secret", "/shop/db")] == [True]
-    assert account.cli("refresh", "--secret", "/shop/db").exit_code == 4
+    assert "/shop/db: its snapshot is gone" in account.cli("refresh", "--secret", "/shop/db").stdout
 
 
 def test_a_stage_is_followed_and_a_version_id_is_fixed(account, stack):
