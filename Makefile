@@ -8,7 +8,7 @@ LAMBDA_TOOLS := $(if $(PYTHON313),.venv/sam/ready .venv/runtime/ready)
 # The tests' IAM evaluator needs Node. Without it, they run unenforced and say so.
 EVALUATOR := $(if $(shell command -v npm),.venv/iam/ready)
 
-.PHONY: demo setup test lint bench live-test lock
+.PHONY: demo setup test quick lint bench live-test lock
 
 demo: .venv/demo/ready
 	@.venv/demo/bin/pinned-secrets demo
@@ -17,6 +17,13 @@ setup: .venv/dev/ready .venv/demo/ready .venv/aws/ready $(LAMBDA_TOOLS) $(EVALUA
 
 test: setup
 	$(DEV)/pytest -n auto --dist loadfile $(ARGS)
+
+# About a minute: the pure code, and the main path of each feature on moto.
+quick: .venv/dev/ready $(EVALUATOR)
+	$(DEV)/pytest -n auto -k 'not public_templates and not equivalence' $(ARGS) tests/macro tests/access/test_judge.py \
+		tests/test_docs.py tests/test_imports.py tests/resource/test_deploy.py tests/resource/test_right_value.py \
+		tests/secure_string/test_life_cycle.py tests/repin/test_command.py tests/auto/test_pass.py \
+		tests/fleet/test_awkward_accounts.py tests/tools/test_check.py tests/tools/test_rollback.py
 
 lint: .venv/dev/ready
 	$(DEV)/ruff check .
