@@ -1,10 +1,6 @@
-"""`refresh` on the public templates, each with a reference added to every container.
-
-By default it takes those that scale. With PINNED_SECRETS_ALL_TEMPLATES=1 it takes them all.
-"""
+"""`refresh` on the public templates, each with a reference added to every container."""
 
 import json
-import os
 
 import pytest
 
@@ -36,7 +32,6 @@ NEED_THE_FILE = {
     "cloudformation-metaflow-cfn-template.yml",
 }
 """Each has a `?` in a parameter's declaration."""
-TAKEN = [path for path in PATHS if os.getenv("PINNED_SECRETS_ALL_TEMPLATES") or b"ScalableTarget" in path.read_bytes()]
 NESTING = ("AWS::CloudFormation::Stack", "AWS::Serverless::Application")
 
 
@@ -102,7 +97,7 @@ def test_the_manual_has_the_counts():
     assert counts in page("rotation")
 
 
-@pytest.mark.parametrize("path", TAKEN, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.name)
 def test_a_public_template(aws, cli, role, path, tmp_path):
     stack = Stack(aws, f"inert{PATHS.index(path)}", poll_seconds=0.03)
     template = prepared(path, stack.name, role)
