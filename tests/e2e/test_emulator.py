@@ -88,7 +88,8 @@ class Web:
         return made["taskDefinition"]["taskDefinitionArn"]
 
     def release(self, revision=None):
-        self.aws.call("ecs:UpdateService", cluster=self.name, service="web", taskDefinition=revision or self.register())
+        request = {"cluster": self.name, "service": "web", "taskDefinition": revision or self.register()}
+        return self.aws.call("ecs:UpdateService", **request)["service"]
 
     @property
     def service(self):
@@ -118,7 +119,7 @@ def number(arn):
 
 def test_a_deployment_settles_unless_it_is_held(aws):
     web = Web(aws)
-    web.release()
+    assert [each["rolloutState"] for each in web.release()["deployments"]] == ["IN_PROGRESS", "COMPLETED"]
     assert (web.rollouts, web.tasks) == ([(2, "COMPLETED")], [2])
 
     web.deployments.hold()

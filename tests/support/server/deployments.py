@@ -8,6 +8,8 @@ from patching import around
 
 _orders = AccountRegionScopedDict()
 """By a service's key: `hold` or `fail`."""
+_replying = set()
+"""The services whose UpdateService hasn't replied yet. ECS replies before the new deployment can end."""
 _BREAKER = "ECS deployment circuit breaker: tasks failed to start."
 
 
@@ -61,13 +63,21 @@ def _update(update, request):
     definition = ecs._task_defs.get(ecs._resolve_td_key(request.get("taskDefinition") or ""))
     if definition and definition["status"] != "ACTIVE":
         return error_response_json("ClientException", "TaskDefinition is inactive", 400)
-    return update(request)
+    key = key_of(request.get("cluster"), request["service"])
+    _replying.add(key)
+    reply = update(request)
+    _replying.discard(key)
+    if reply[0] == 200:
+        ecs._reconcile_service_tasks(key.partition("/")[0], key)
+    return reply
 
 
 @around("_complete_service_deployment", ecs)
 def _settle(complete, cluster, key, **more):
     service = ecs._services[key]
     record = _record(service)
+    if key in _replying:
+        return
     if record["status"] == "IN_PROGRESS" and is_rolling(service) and key in _orders:
         if _orders[key] == "fail":
             _fail(service, cluster, key)
