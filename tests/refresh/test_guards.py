@@ -181,6 +181,17 @@ def test_a_right_that_the_update_would_need(account, played, result, role, stops
     assert ("You lack ecs:UpdateService" in told, "You lack iam:PassRole" in told) == (stops, stops)
 
 
+@pytest.mark.parametrize(("transform", "stops"), [("AWS::LanguageExtensions", True), ("Wrapper", False)])
+def test_plan_has_no_say_on_a_template_that_another_macro_rewrites(account, played, transform, stops):
+    container = {"Name": "job", "Image": "job", "Environment": [{"Name": "DB", "Value": "{{resolve:ssm-secure:/db}}"}]}
+    played.resources["Job"] = {"Type": "AWS::ECS::TaskDefinition", "Properties": {"ContainerDefinitions": [container]}}
+    played.described.template["Transform"] = transform
+
+    told = account.cli("refresh", "--yes").stdout
+
+    assert ("the deploy would be refused" in told, "shop: refreshed" in told) == (stops, not stops), told
+
+
 def test_the_right_to_invoke_the_provider(account, played):
     played.resources["Task"]["Properties"]["ServiceToken"] = SERVICE_TOKEN
     account.withhold("refresh", "lambda:InvokeFunction")

@@ -7,7 +7,7 @@ from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws
 from pinned_secrets._internal.macro import Provider
 from pinned_secrets._internal.model.commands import suggested
-from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.model.names import PROVIDER_STACK, RESOURCE_FUNCTION
 from pinned_secrets._internal.model.problems import Problem
 from pinned_secrets._internal.model.references import Source
 from pinned_secrets._internal.preflight.config import Config
@@ -15,7 +15,6 @@ from pinned_secrets._internal.template.unknown import StandIns
 from pinned_secrets_tools._internal.provider.settings import provider_settings
 from pinned_secrets_tools._internal.templates import preview
 
-_FUNCTION = "pinned-secrets-task-definition"
 _NOT_CHECKED = "so its bounds, its key and a role's trust in it weren't checked"
 
 
@@ -50,12 +49,12 @@ def read_provider(aws: Aws) -> FoundProvider:
         if found := provider_settings(aws):
             return FoundProvider(found.macro, found.config)
         # A StackSet's stack is found through its function, which the search passes over if it may not look.
-        elsewhere = not cloudformation.stack(aws, PROVIDER_STACK) and lambdas.function(aws, _FUNCTION)
+        elsewhere = not cloudformation.stack(aws, PROVIDER_STACK) and lambdas.function(aws, RESOURCE_FUNCTION)
     except AwsError as error:
         advice = "Allow the statement Provider in docs/operations.md." if error.denied else "Try again."
         return _without(f"{error.action} failed for the provider, {_NOT_CHECKED}. {advice}", code="unreadable")
     if elsewhere:
-        return _without(f"no stack is known to have made {_FUNCTION}, {_NOT_CHECKED}.", code="unreadable")
+        return _without(f"no stack is known to have made {RESOURCE_FUNCTION}, {_NOT_CHECKED}.", code="unreadable")
     fix = f"Run {suggested('install', region=aws.region)}."
     return _without(f"{aws.region} has no {PROVIDER_STACK} stack, so the deploy would fail. {fix}", code="no-provider")
 

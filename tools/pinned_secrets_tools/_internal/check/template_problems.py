@@ -6,8 +6,7 @@ from typing import Any
 
 from pinned_secrets._internal.macro import Expansion
 from pinned_secrets._internal.macro.definitions import NATIVE_TYPE
-from pinned_secrets._internal.macro.limits import transforms
-from pinned_secrets._internal.model.names import MACRO, RESOURCE_TYPE
+from pinned_secrets._internal.model.names import RESOURCE_TYPE
 from pinned_secrets._internal.model.problems import Path, Problem
 from pinned_secrets._internal.template.branches import section
 from pinned_secrets_tools._internal.check.attributes import KEY, LONGEST_NAME, PARAMETERS, SECRET
@@ -60,10 +59,9 @@ def _of_transforms(template: dict[str, Any], expansion: Expansion, *, idle: bool
         yield Problem("Template", preview.NO_TRANSFORM, code="bad-transform")
     if idle and unchanged and not expansion.problems:
         yield Problem("Template", preview.NOTHING_TO_PIN, ("Transform",), code="nothing-to-pin")
-    for name in map(str, transforms(template)):
-        if name == "AWS::Include" or not (name == MACRO or name.startswith("AWS::")):
-            message = f"the transform {name} wasn't run, so what it changes isn't checked. Check its output instead."
-            yield Problem("Template", message, ("Transform",), code="not-read")
+    for name in preview.unrun_transforms(template):
+        message = f"the transform {name} wasn't run, so what it changes isn't checked. Check its output instead."
+        yield Problem("Template", message, ("Transform",), code="not-read")
 
 
 def _unread_snippet(path: Path, name: str, template: dict[str, Any]) -> Problem:

@@ -6,10 +6,9 @@ from pinned_secrets._internal.aws import cloudformation, lambdas
 from pinned_secrets._internal.aws.change_sets import UNDER_REVIEW
 from pinned_secrets._internal.aws.errors import AwsError
 from pinned_secrets._internal.aws.session import Aws
-from pinned_secrets._internal.model.names import PROVIDER_STACK
+from pinned_secrets._internal.model.names import PROVIDER_STACK, RESOURCE_FUNCTION
 from pinned_secrets._internal.model.phases import Phase
 
-_FUNCTION = "pinned-secrets-task-definition"
 _FIXED_BY = {"UPDATE_ROLLBACK_FAILED": "continue-update-rollback", "UPDATE_FAILED": "rollback-stack"}
 
 
@@ -64,12 +63,14 @@ def find(aws: Aws) -> Installed | None:
     if stack := cloudformation.stack(aws, PROVIDER_STACK):
         return Installed(PROVIDER_STACK, stack)
     try:
-        function = lambdas.function(aws, _FUNCTION) or {}
+        function = lambdas.function(aws, RESOURCE_FUNCTION) or {}
     except AwsError as error:
         if not error.code.startswith("AccessDenied"):
             raise
         return None  # Whoever has no StackSet shouldn't need that right.
     if unread := function.get("TagsError"):
-        raise AwsError("lambda:ListTags", unread["ErrorCode"], f"the tags of {_FUNCTION} name the provider's stack")
+        raise AwsError(
+            "lambda:ListTags", unread["ErrorCode"], f"the tags of {RESOURCE_FUNCTION} name the provider's stack"
+        )
     name = function.get("Tags", {}).get("aws:cloudformation:stack-name")
     return Installed(name, stack) if name and (stack := cloudformation.stack(aws, name)) else None

@@ -14,7 +14,7 @@ from pinned_secrets_tools._internal.plan.deploy_plan import plan_deploy, reasons
 from pinned_secrets_tools._internal.refresh.reach import OUTPUT, resolved
 from pinned_secrets_tools._internal.refresh.releases import SERVICE
 from pinned_secrets_tools._internal.refresh.stack_plan import RefreshOptions, StackPlan, places
-from pinned_secrets_tools._internal.templates import template_file
+from pinned_secrets_tools._internal.templates import preview, template_file
 
 _WOULD_PASS = "whether the deploy would pass"
 _AS_THE_CALLER = "the stack has no service role, so the update and its rollback would use your rights"
@@ -51,6 +51,8 @@ def _refused_by_plan(inventory: Inventory, options: RefreshOptions, plan: StackP
     )
     deploy = plan_deploy(inventory, file, root.id, {})
     plan.unchecked += (f"{_WOULD_PASS}: {text}" for text in reasons(deploy, Verdict.UNKNOWN)[:1])
+    if any(preview.unrun_transforms(each.file.template) for each in deploy.checked):
+        return  # Another macro may supply what `plan` misses.
     yield from (f"the deploy would be refused. {text}" for text in reasons(deploy, Verdict.DENY))
 
 

@@ -46,6 +46,12 @@ def declares_macro(template: dict[str, Any]) -> bool:
     return MACRO in transforms(template)
 
 
+def unrun_transforms(template: dict[str, Any]) -> list[str]:
+    """Those whose output only CloudFormation can tell."""
+    names = map(str, transforms(template))
+    return [name for name in names if name == "AWS::Include" or not (name == MACRO or name.startswith("AWS::"))]
+
+
 def extensions_run_first(template: dict[str, Any]) -> bool:
     order = [*transforms(template), MACRO]
     return _EXTENSIONS in order[: order.index(MACRO)]
