@@ -6,6 +6,7 @@ import math
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from benchmarks.figures import Figure, medians, ratio, timed
@@ -56,8 +57,10 @@ class Stack:
         self._aws.task_status = f"{fields.get('RequestType', 'Create')}_IN_PROGRESS".upper()
         with open_inbox() as inbox:
             start = clock.now()
-            handle(create_event(self._id, {}, inbox.url) | fields, context, session=self._session, clock=clock)
-            seconds, reply = clock.now() - start, json.loads(inbox.replies["/"][0])
+            signed = f"/?X-Amz-Date={datetime.fromtimestamp(start, UTC):%Y%m%dT%H%M%SZ}"
+            event = create_event(self._id, {}, inbox.url + signed) | fields
+            handle(event, context, session=self._session, clock=clock)
+            seconds, reply = clock.now() - start, json.loads(inbox.replies[signed][0])
         if reply["Status"] != "SUCCESS":
             raise RuntimeError(reply["Reason"])
         return seconds, reply["PhysicalResourceId"]
@@ -71,8 +74,10 @@ def _floor(aws: Simulator) -> float:
 
 def calls() -> Iterator[Figure]:
     aws, count = Simulator(Clock()), 100
-    stack, reads = Stack(aws, count), 4 * math.ceil(count / 10)
-    for what, writes in ((f"First deploy of {count} secrets", count), ("Image-only deploy", 0)):
+    stack = Stack(aws, count)
+    # A new copy is read once more after the revision is registered, since `prune` may have deleted it until then.
+    for what, writes, rounds in ((f"First deploy of {count} secrets", count, 5), ("Image-only deploy", 0, 4)):
+        reads = rounds * math.ceil(count / 10)
         aws.calls.clear()
         stack.deploy()
         others = f"{aws.calls['ssm:DescribeParameters']} metadata calls; {aws.calls.total()} calls in all"

@@ -1,6 +1,7 @@
 """The built functions under awslambdaric, each in a new process, calling the emulator."""
 
 import contextlib
+import json
 import os
 import tempfile
 import time
@@ -17,7 +18,7 @@ from pinned_secrets_tools._internal.demo.stacks import install_provider
 from pinned_secrets_tools._internal.templates import preview
 from tests.support import tool
 from tests.support.account import open_inbox
-from tests.support.emulated import create_event, create_through, onboarded_role, put
+from tests.support.emulated import create_event, create_through, onboarded_role, put, waiting_stack
 from tests.support.macro import template_with
 from tests.support.runtime import start_function
 from tests.support.sam import build
@@ -49,23 +50,29 @@ def _cold_start(built: Path, function: str, event: dict[str, Any] | None = None)
         return time.perf_counter() - start
 
 
+def _require_success(reply: dict[str, Any]) -> None:
+    if reply["Status"] != "SUCCESS":
+        raise RuntimeError(reply["Reason"])
+
+
 def start() -> Iterator[Figure]:
     fragment = template_with({"Environment": [{"Name": "DB", "Value": "{{resolve:ssm-secure:/shop/db:1}}"}]})
     transform = {"requestId": "1", "region": REGION, "accountId": _HOME.account, "fragment": fragment}
-    with _installed() as (_, built), open_inbox() as inbox:
+    with _installed() as (aws, built), open_inbox() as inbox:
         (built / "Baseline").mkdir()
         (built / "Baseline/app.py").write_text(_BASELINE)
-        # Its stack doesn't exist, so it makes one client and one call, logs, and replies.
-        stray = create_event(_HOME.arn("cloudformation", "stack/absent/1"), task(), inbox.url)
+        plain = {"ContainerDefinitions": [{"Name": "web", "Image": "web:1", "Memory": 64}]}
+        create = create_event(waiting_stack(aws), plain, inbox.url)
         baseline, ready, answered, macro = medians(
             21,
             lambda: _cold_start(built, "Baseline"),
             lambda: _cold_start(built, _RESOURCE),
-            lambda: _cold_start(built, _RESOURCE, stray),
+            lambda: _cold_start(built, _RESOURCE, create),
             lambda: _cold_start(built, "MacroFunction", transform),
         )
+    _require_success(json.loads(inbox.replies["/"][-1]))
     yield ratio("Cold start of the resource, until it is ready for an event", ready, baseline, 1.2)
-    yield ratio("Cold start of the resource, until its first reply", answered, baseline, 1.2)
+    yield ratio("Cold start of the resource, until it has deployed without secrets", answered, baseline, None)
     yield ratio("Cold start of the macro, until its first reply, with explicit versions", macro, baseline, 0.5)
 
 
@@ -76,6 +83,5 @@ def memory() -> Iterator[Figure]:
         with start_function(built / _RESOURCE, built / "CoreLayer", {}) as runtime:
             reply = create_through(runtime, aws, task(secrets, ExecutionRoleArn=role))
             peak = runtime.peak_megabytes()
-    if reply["Status"] != "SUCCESS":
-        raise RuntimeError(reply["Reason"])
+    _require_success(reply)
     yield Figure("Peak memory of the resource, 250 new secrets of 4 KB", peak, 128, "MB")

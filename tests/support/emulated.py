@@ -37,18 +37,23 @@ def onboarded_role(aws, name, provider_role):
     return role["Role"]["Arn"]
 
 
-def create_through(runtime, aws, properties):
-    """Sends a function under awslambdaric a Create, from a stack that stays in progress. Returns its reply."""
+def waiting_stack(aws):
+    """Returns the id of a stack that stays in progress, waiting for the resource that `create_event` names."""
     waiting = {
         "Handle": {"Type": "AWS::CloudFormation::WaitConditionHandle"},
-        "Wait": {
+        "Task": {
             "Type": "AWS::CloudFormation::WaitCondition",
             "Properties": {"Handle": {"Ref": "Handle"}, "Timeout": "900"},
         },
     }
     stack = aws.call("cloudformation:CreateStack", StackName="waiting", TemplateBody=json.dumps({"Resources": waiting}))
+    return stack["StackId"]
+
+
+def create_through(runtime, aws, properties):
+    """Sends a function under awslambdaric a Create, and returns its reply."""
     with open_inbox() as inbox:
-        runtime.invoke(create_event(stack["StackId"], properties, inbox.url))
+        runtime.invoke(create_event(waiting_stack(aws), properties, inbox.url))
         (body,) = inbox.replies["/"]
     return json.loads(body)
 
