@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
-from benchmarks.figures import Figure, medians, ratio, timed
+from benchmarks.figures import Figure, medians, ratio, require_success, timed
 from benchmarks.simulator import HOME, FastClock, Simulator
 from pinned_secrets._internal.aws.clock import RATE_LIMITS, Clock
 from pinned_secrets._internal.resources.task_definition.function import handle
@@ -61,8 +61,7 @@ class Stack:
             event = create_event(self._id, {}, inbox.url + signed) | fields
             handle(event, context, session=self._session, clock=clock)
             seconds, reply = clock.now() - start, json.loads(inbox.replies[signed][0])
-        if reply["Status"] != "SUCCESS":
-            raise RuntimeError(reply["Reason"])
+        require_success(reply)
         return seconds, reply["PhysicalResourceId"]
 
 

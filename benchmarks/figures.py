@@ -29,6 +29,12 @@ def ratio(what: str, seconds: float, baseline: float, limit: float | None) -> Fi
     return Figure(what, seconds / baseline, limit, detail=f"{seconds * 1000:,.0f} ms against {baseline * 1000:,.0f} ms")
 
 
+def require_success(reply: dict[str, Any]) -> None:
+    """A refusal is quick, and must not pass for a deploy."""
+    if reply["Status"] != "SUCCESS":
+        raise RuntimeError(reply["Reason"])
+
+
 def timed(work: Callable[[], Any]) -> float:
     start = time.perf_counter()
     work()

@@ -1,6 +1,7 @@
 """The built functions under awslambdaric, each in a new process, calling the emulator."""
 
 import contextlib
+import itertools
 import json
 import os
 import tempfile
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.figures import Figure, medians, ratio
+from benchmarks.figures import Figure, medians, ratio, require_success
 from pinned_secrets._internal.aws.clock import Clock
 from pinned_secrets._internal.aws.session import Aws, named_session
 from pinned_secrets._internal.model.references import Location
@@ -50,11 +51,6 @@ def _cold_start(built: Path, function: str, event: dict[str, Any] | None = None)
         return time.perf_counter() - start
 
 
-def _require_success(reply: dict[str, Any]) -> None:
-    if reply["Status"] != "SUCCESS":
-        raise RuntimeError(reply["Reason"])
-
-
 def start() -> Iterator[Figure]:
     fragment = template_with({"Environment": [{"Name": "DB", "Value": "{{resolve:ssm-secure:/shop/db:1}}"}]})
     transform = {"requestId": "1", "region": REGION, "accountId": _HOME.account, "fragment": fragment}
@@ -62,15 +58,20 @@ def start() -> Iterator[Figure]:
         (built / "Baseline").mkdir()
         (built / "Baseline/app.py").write_text(_BASELINE)
         plain = {"ContainerDefinitions": [{"Name": "web", "Image": "web:1", "Memory": 64}]}
-        create = create_event(waiting_stack(aws), plain, inbox.url)
+        stack_id = waiting_stack(aws)
+        # Each has its own family. The same request again would get the first one's revision, and register nothing.
+        creates = (
+            create_event(stack_id, plain | {"Family": f"web{number}"}, inbox.url) for number in itertools.count()
+        )
         baseline, ready, answered, macro = medians(
             21,
             lambda: _cold_start(built, "Baseline"),
             lambda: _cold_start(built, _RESOURCE),
-            lambda: _cold_start(built, _RESOURCE, create),
+            lambda: _cold_start(built, _RESOURCE, next(creates)),
             lambda: _cold_start(built, "MacroFunction", transform),
         )
-    _require_success(json.loads(inbox.replies["/"][-1]))
+    for body in inbox.replies["/"]:
+        require_success(json.loads(body))
     yield ratio("Cold start of the resource, until it is ready for an event", ready, baseline, 1.2)
     yield ratio("Cold start of the resource, until it has deployed without secrets", answered, baseline, None)
     yield ratio("Cold start of the macro, until its first reply, with explicit versions", macro, baseline, 0.5)
@@ -83,5 +84,5 @@ def memory() -> Iterator[Figure]:
         with start_function(built / _RESOURCE, built / "CoreLayer", {}) as runtime:
             reply = create_through(runtime, aws, task(secrets, ExecutionRoleArn=role))
             peak = runtime.peak_megabytes()
-    _require_success(reply)
+    require_success(reply)
     yield Figure("Peak memory of the resource, 250 new secrets of 4 KB", peak, 128, "MB")
