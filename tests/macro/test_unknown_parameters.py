@@ -10,7 +10,7 @@ from tests.support.macro import HOME, PROVIDER, lookup, template_with
 PLACEHOLDERS = [
     "{{IntrinsicFunction:root/Data.Outputs.Name/Fn::GetAtt}}",
     "{{changeSet:KNOWN_AFTER_APPLY}}",
-    "/shop/{{IntrinsicFunction://root/Bucket/Ref}}/db",
+    "/shop/{{IntrinsicFunction://parent/Bucket/Ref}}/db",
 ]
 GIVEN = {"Ref": "Given"}
 IMAGE = "111122223333.dkr.ecr.eu-west-1.amazonaws.com/web:${Given}"
